@@ -1,0 +1,1 @@
+"""The mechanism of an agent: messages, events, tools, the dispatcher and the loop."""
