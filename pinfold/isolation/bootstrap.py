@@ -1,0 +1,45 @@
+"""Gets the worker's code into a sandbox that has only a Python."""
+
+import marshal
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER
+from pathlib import Path
+
+# Each module comes after those that it imports.
+_MODULES = ("wire", "reactor", "streams", "guard", "files", "lineage", "jobs", "operations", "main")
+
+# Bytecode spares the compiler's time, but only a Python of our own version can use it.
+_LOADER = """\
+import marshal, os, sys
+from _frozen_importlib_external import MAGIC_NUMBER
+def take(size):
+    data = b""
+    while len(data) < size:
+        data += os.read(0, size - len(data)) or sys.exit()
+    return data
+magic, modules = marshal.loads(take(int(take(10))))
+sys.modules["worker"] = type(sys)("worker")
+for name, source, bytecode in modules:
+    module = sys.modules[name] = type(sys)(name)
+    module.__package__ = "worker"
+    code = marshal.loads(bytecode) if magic == MAGIC_NUMBER else compile(source, name, "exec")
+    exec(code, vars(module))
+module.main()
+"""
+
+WORKER_ARGUMENTS = ("-I", "-S", "-X", "utf8", "-c", _LOADER)
+"""Start any Python 3.11 or newer with these, and give its stdin and stdout to the host."""
+
+
+@cache
+def worker_code() -> bytes:
+    """The first bytes to send to such a Python."""
+    modules = []
+    for name in _MODULES:
+        path = Path(__file__).with_name("worker") / f"{name}.py"
+        bytecode = SourceFileLoader(name, str(path)).get_code(name)
+        modules.append((f"worker.{name}", path.read_bytes(), marshal.dumps(bytecode)))
+    # Version 2 of the format is one that every Python reads.
+    bundle = marshal.dumps((MAGIC_NUMBER, modules), 2)
+    return b"%10d" % len(bundle) + bundle

@@ -1,0 +1,16 @@
+"""Parts of the policy that the host enforces beside the backend, such as the network proxy."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pinfold.isolation.supervisor import Worker
+
+
+class Companion:
+    def accompany(self, worker: "Worker") -> AbstractAsyncContextManager[object]:
+        """Entered for each new worker before its first call, and left when it has gone."""
+        return nullcontext()
+
+    def after_change(self) -> None:
+        """Called after each write and each command, and once more when the sandbox is gone."""

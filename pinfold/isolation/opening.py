@@ -1,0 +1,58 @@
+"""Puts a sandbox together from a backend, a policy and a workspace."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pinfold.isolation.backends import choose_backend
+from pinfold.isolation.backends.base import Backend
+from pinfold.isolation.companion import Companion
+from pinfold.isolation.errors import SandboxUnavailable
+from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
+from pinfold.isolation.policy import Policy
+from pinfold.isolation.sandbox import Sandbox, StrPath
+from pinfold.isolation.supervisor import Supervisor
+
+
+@asynccontextmanager
+async def open_sandbox(
+    backend: str | Backend = "auto",
+    *,
+    workspace: StrPath | None = None,
+    cwd: StrPath | None = None,
+    policy: Policy | None = None,
+    image: str | None = None,
+    runtime: str | None = None,
+    notify: Notify = lambda notice: None,
+    wait: bool = True,
+) -> AsyncIterator[Sandbox]:
+    """Open a sandbox. When the block ends, so does everything in it.
+
+    `cwd` defaults to the workspace, and the workspace to the repository around `cwd`. Raises
+    `SandboxUnavailable` if the backend fails its check. Without `wait`, the worker starts in
+    the background, and a failure to start is raised by the first call.
+    """
+    folder = Path(cwd or workspace or ".").resolve()
+    root = Path(workspace).resolve() if workspace else find_workspace(folder)
+    plan = make_plan(root, folder, policy or Policy(), notify, image, runtime)
+    chosen = await choose_backend(backend, plan)
+    if chosen.confines and Path.home().resolve().is_relative_to(root):
+        raise SandboxUnavailable(
+            f"The workspace would be {root}, which puts your whole home folder in the sandbox. "
+            "Change to a project's folder."
+        )
+    companions = _companions(chosen, plan)
+    supervisor = Supervisor(chosen, plan, companions)
+    supervisor.launch()
+    try:
+        if wait:
+            await supervisor.worker()
+        yield Sandbox(chosen, plan, supervisor, companions)
+    finally:
+        await supervisor.close()
+        for companion in companions:
+            companion.after_change()
+
+
+def _companions(backend: Backend, plan: Plan) -> list[Companion]:
+    return []

@@ -1,0 +1,125 @@
+"""Walking and searching: what to ask ripgrep, and how to read what it prints."""
+
+import errno
+import os
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import NamedTuple
+
+from pinfold.isolation.globs import glob_matcher, parents_of
+from pinfold.isolation.link import Link
+from pinfold.isolation.plan import Plan
+from pinfold.isolation.process import Process, drain
+from pinfold.isolation.worker.guard import HIDE, Guard
+
+# A line of a file, or the remark that ripgrep makes in its place on meeting a binary one.
+_RECORD = re.compile(
+    rb"\./(?:[^\0\n]*: (?:binary file matches|WARNING: stopped searching)[^\0\n]*\n"
+    rb"|([^\0]+)\0(\d+)([:-])([^\n]*)\n)"
+)
+# As a file type, a glob of this kind lets ripgrep skip files without overruling `.gitignore`.
+_PLAIN_NAME_GLOB = re.compile(r"[\w.*?-]+(\{[\w.,-]+\})?")
+
+
+class Match(NamedTuple):
+    path: str
+    """Relative to the searched folder; for a searched file, its name."""
+    line: int
+    text: str
+    """Without the line ending. Bytes that are not UTF-8 appear as surrogate escapes."""
+    is_context: bool
+
+
+async def walk(link: Link, plan: Plan, path: str, glob: str | None, limit: int | None) -> list[str]:
+    wanted = glob_matcher(glob or "*")
+    found: list[str] = []
+    folders = {""}
+    flags = ["--files", *_order(limit)]
+    async with aclosing(_ripgrep(link, plan, path, flags, b"\0")) as batches:
+        async for batch, visible in batches:
+            for file in filter(visible, (name[2:] for name in os.fsdecode(batch).split("\0")[:-1])):
+                if file.rpartition("/")[0] not in folders:
+                    new = [folder for folder in parents_of(file) if folder not in folders]
+                    folders.update(new)
+                    found += [f"{folder}/" for folder in new if wanted(folder)]
+                if wanted(file):
+                    found.append(file)
+            if limit is not None and len(found) >= limit:
+                break
+    return sorted(found, key=lambda name: name.split("/"))[:limit]
+
+
+async def search(
+    link: Link, plan: Plan, path: str, flags: list[str], glob: str | None, limit: int | None
+) -> list[Match]:
+    wanted = glob_matcher(glob or "*")
+    flags = [*flags, *_order(limit), "--line-number", "--with-filename", "--no-heading"]
+    flags += ["--no-context-separator", "--crlf"]
+    if glob and _PLAIN_NAME_GLOB.fullmatch(glob):
+        flags += [f"--type-add=wanted:{glob}", "--type=wanted"]
+    by_file: dict[str, list[Match]] = {}
+    count = 0
+    current, rows, unparsed = b"", None, b""
+    async with aclosing(_ripgrep(link, plan, path, flags, b"\n")) as batches:
+        async for batch, visible in batches:
+            # A name with a newline in it can be cut in two by a batch's end.
+            batch, position = unparsed + batch, 0
+            while record := _RECORD.match(batch, position):
+                position = record.end()
+                raw_name, line, separator, text = record.groups()
+                if raw_name is None:
+                    continue
+                if raw_name != current:
+                    current, name = raw_name, os.fsdecode(raw_name)
+                    rows = by_file.setdefault(name, []) if visible(name) and wanted(name) else None
+                if rows is None:
+                    continue
+                count += separator == b":"
+                if limit is not None and count > limit:
+                    return _in_order(by_file)
+                decoded = text.removesuffix(b"\r").decode(errors="surrogateescape")
+                rows.append(Match(name, int(line), decoded, separator == b"-"))
+            unparsed = batch[position:]
+    return _in_order(by_file)
+
+
+def _order(limit: int | None) -> list[str]:
+    """Sorting costs ripgrep its threads, so it sorts only where we stop it early."""
+    return [] if limit is None else ["--sort=path"]
+
+
+def _in_order(by_file: dict[str, list[Match]]) -> list[Match]:
+    return [row for name in sorted(by_file, key=lambda n: n.split("/")) for row in by_file[name]]
+
+
+async def _ripgrep(
+    link: Link, plan: Plan, path: str, flags: list[str], terminator: bytes
+) -> AsyncGenerator[tuple[bytes, Callable[[str], bool]], None]:
+    """Yield whole records, many at a time, and the policy's test for the paths in them."""
+    process = Process(link, stdin=False, merge_stderr=False)
+    async with process.running("ripgrep", path=path, flags=flags) as folder:
+        visible = _visibility(plan, link.checked(folder, str))
+        pending, total = bytearray(), 0
+        async for data in process.stdout:
+            total += len(data)
+            if total > plan.policy.output:
+                limit = plan.policy.output.human_readable()
+                raise OSError(errno.EFBIG, f"The search found over {limit}. Narrow it")
+            pending += data
+            if terminator in data:
+                end = pending.rindex(terminator) + 1
+                yield bytes(pending[:end]), visible
+                del pending[:end]
+        complaint = (await drain(process.stderr, plan.policy.output)).decode(errors="replace")
+        # 1 is for no match, and a silent 2 for a file that could not be opened.
+        if complaint or await process.wait() > 2:
+            reason = complaint.strip().removeprefix("rg: ")[:2000] or "ripgrep was killed"
+            raise OSError(errno.EINVAL, f"The search failed: {reason}")
+
+
+def _visibility(plan: Plan, folder: str) -> Callable[[str], bool]:
+    if HIDE not in plan.paths.values():
+        return lambda name: True
+    guard = Guard({str(path): access for path, access in plan.paths.items()}, "read")
+    return lambda name: guard.access(os.path.join(folder, name)) != HIDE

@@ -1,0 +1,54 @@
+"""Checks the paths of file operations against the policy.
+
+Under `wasm`, where no command runs, this is the boundary. Under the other backends the mounts
+are, and this turns their bare errors into ones that name the rule.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+
+HIDE, READ, WRITE = "hide", "read", "write"
+
+
+class Refused(PermissionError):
+    def __init__(self, path: str, rule: str) -> None:
+        super().__init__(errno.EACCES, "Refused by the policy", path)
+        self.rule = rule
+
+
+class Guard:
+    def __init__(self, rules: dict[str, str], elsewhere: str) -> None:
+        """`rules` maps real paths to their access. The deepest that covers a path decides."""
+        self.rules = rules
+        self.elsewhere = elsewhere
+
+    def covering(self, real_path: str) -> str | None:
+        """The path of the rule that decides, if any does."""
+        while real_path not in self.rules:
+            if real_path == "/":
+                return None
+            real_path = real_path.rpartition("/")[0] or "/"
+        return real_path
+
+    def access(self, real_path: str) -> str:
+        rule = self.covering(real_path)
+        return self.rules[rule] if rule else self.elsewhere
+
+    def readable(self, path: str) -> str:
+        """The real path behind `path`, if that may be read."""
+        real_path = os.path.realpath(path)
+        if self.access(real_path) == HIDE:
+            raise Refused(path, "hidden" if self.covering(real_path) else "unreadable")
+        return real_path
+
+    def writable(self, path: str) -> str:
+        """The real path behind `path`, if that may be written."""
+        real_path = os.path.realpath(path)
+        access = self.access(real_path)
+        if access != WRITE:
+            covered = self.covering(real_path)
+            rule = "unwritable" if not covered else "hidden" if access == HIDE else "read-only"
+            raise Refused(path, rule)
+        return real_path
