@@ -32,6 +32,14 @@ class ScriptTool:
 Tools: TypeAlias = Mapping[str, ToolFunction | ScriptTool]
 
 
+def described(tools: Tools) -> dict[str, ScriptTool]:
+    """The tools with each bare function wrapped."""
+    return {
+        name: tool if isinstance(tool, ScriptTool) else ScriptTool(tool)
+        for name, tool in tools.items()
+    }
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     """What one script may use."""
@@ -52,6 +60,8 @@ class Limits:
         for name in self.__slots__:
             if not getattr(self, name) > 0:
                 raise ValueError(f"Limits.{name} must be above 0, not {getattr(self, name)!r}")
+        if self.memory_bytes < 4 * MIB:
+            raise ValueError(f"Limits.memory_bytes must be 4 MiB or more, not {self.memory_bytes}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +129,8 @@ class Result:
     output: list[TextOutput | ImageOutput] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     error: ScriptError | None = None
+    warning: str | None = None
+    """Set when a script succeeded but left calls behind that did not. Show it with the output."""
     store_writes: StoreWrites = field(default_factory=StoreWrites)
     max_output_tokens: int | None = None
     """From the script's `// @options:` line. The caller applies it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pinfold.codemode.names import is_identifier, script_names
-from pinfold.codemode.types import ScriptTool, Tools
+from pinfold.codemode.types import Tools, described
 
 _PRIMITIVES = {
     "string": "string",
@@ -22,8 +22,7 @@ _MAX_DEPTH = 24
 def declarations(tools: Tools) -> str:
     """`declare const tools: {...}`, with one signature for each tool."""
     lines = ["declare const tools: {"]
-    for name, given in zip(script_names(tools), tools.values(), strict=True):
-        tool = given if isinstance(given, ScriptTool) else ScriptTool(given)
+    for name, tool in zip(script_names(tools), described(tools).values(), strict=True):
         if tool.description.strip():
             lines.append(f"  {_comment(tool.description)}")
         optional = "" if _needs_arguments(tool.input_schema) else "?"

@@ -1,0 +1,104 @@
+"""Run a VM's steps without holding up the event loop.
+
+Most steps take microseconds, far less than a hop to a thread, so each begins on the loop. One
+that outlasts a tick carries on in a thread: its stack is a fiber, which any thread can resume.
+"""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable
+from time import perf_counter
+
+from pinfold.codemode.engine import Engine
+from pinfold.codemode.ticker import TICK_SECONDS
+from pinfold.codemode.types import MIB
+from pinfold.codemode.vm import Vm
+from pinfold.codemode.wasmtime_api import WasmError
+
+# Giving memory back takes the kernel some 100 microseconds for each MiB.
+_FREE_IN_THREAD_BYTES = 16 * MIB
+_CROWDED_SECONDS = 4 * TICK_SECONDS
+
+
+class Driver:
+    """Owns a VM. Between ticks, a thread asks `must_stop` with the seconds computed so far."""
+
+    # When any step last outlasted its time on the loop. Steps that follow closely skip the loop,
+    # or twenty busy scripts would hold it for twenty ticks in a row.
+    _last_overrun = 0.0
+
+    def __init__(
+        self, engine: Engine, memory_bytes: int, must_stop: Callable[[float], object]
+    ) -> None:
+        self.vm = Vm(engine.module, memory_bytes)
+        self.compute_seconds = 0.0
+        self.stepping = False
+        self.failure: WasmError | None = None
+        """Why the VM broke. The messages that it sent before can still be read."""
+        self._ticker = engine.ticker
+        self._must_stop = must_stop
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    def begin_step(self, batch: str, strings: list[str]) -> None:
+        """Deliver a batch and run for about a tick. If still `stepping`, call `resume`."""
+        try:
+            self.vm.deliver(batch, strings)
+        except WasmError as error:
+            self.failure = error
+            return
+        self.stepping = True
+        began = perf_counter()
+        if began - Driver._last_overrun > _CROWDED_SECONDS:
+            self._poll()
+            while self.stepping and perf_counter() - began < TICK_SECONDS:
+                self._poll()
+            if self.stepping:
+                Driver._last_overrun = perf_counter()
+
+    async def resume(self) -> None:
+        """Go on in a thread until the step ends, the script sends something or it must stop."""
+        loop = asyncio.get_running_loop()
+        paused = asyncio.Event()
+
+        def work() -> None:
+            try:
+                self._poll()
+                while self.stepping and not (
+                    self._closed or self.vm.has_messages() or self._must_stop(self.compute_seconds)
+                ):
+                    self._poll()
+            finally:
+                with contextlib.suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(paused.set)
+
+        thread = threading.Thread(target=work, name="codemode-step", daemon=True)
+        thread.start()
+        self._thread = thread
+        await paused.wait()
+        self._thread = None
+
+    def _poll(self) -> None:
+        began = perf_counter()
+        self._ticker.enter(self)
+        try:
+            self.stepping = not self.vm.poll()
+        except WasmError as error:
+            self.stepping, self.failure = False, error
+        finally:
+            self._ticker.leave(self)
+            self.compute_seconds += perf_counter() - began
+
+    def close(self) -> None:
+        """Free the VM, as soon as no thread is running it."""
+        self._closed = True
+        if self._thread or len(self.vm.memory()) > _FREE_IN_THREAD_BYTES:
+            threading.Thread(target=self._free, name="codemode-free", daemon=True).start()
+        else:
+            self._free()
+
+    def _free(self) -> None:
+        if self._thread:
+            self._thread.join()
+        self.vm.close()
