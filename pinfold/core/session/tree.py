@@ -70,6 +70,12 @@ class Tree:
             yield number
             number = parents[number]
 
+    def children(self) -> dict[int, list[int]]:
+        children: dict[int, list[int]] = {}
+        for number, parent in enumerate(self.parents):
+            children.setdefault(parent, []).append(number)
+        return children
+
     def entry(self, number: int) -> Json:
         """The entry with its links as repaired; for a lost one, a `custom` entry in its place."""
         links = {"id": self.id_of(number), "parentId": self.id_of(self.parents[number])}

@@ -15,9 +15,7 @@ from pinfold.core.session.tree import ROOT
 
 def walk_tree(session: Session) -> Iterator[tuple[int, Json]]:
     """Each entry with its depth: a parent before its children, older children first."""
-    children: dict[int, list[int]] = {}
-    for number, parent in enumerate(session.tree.parents):
-        children.setdefault(parent, []).append(number)
+    children = session.tree.children()
     stack = [(0, number) for number in reversed(children.get(ROOT, ()))]
     while stack:
         depth, number = stack.pop()
