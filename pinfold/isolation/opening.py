@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pinfold.isolation.backends import choose_backend
 from pinfold.isolation.backends.base import Backend
+from pinfold.isolation.ceiling import read_ceiling, require_boundary, under_ceiling
 from pinfold.isolation.companion import Companion
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
@@ -34,8 +35,13 @@ async def open_sandbox(
     """
     folder = Path(cwd or workspace or ".").resolve()
     root = Path(workspace).resolve() if workspace else find_workspace(folder)
-    plan = make_plan(root, folder, policy or Policy(), notify, image, runtime)
+    policy = policy or Policy()
+    if ceiling := read_ceiling():
+        policy = under_ceiling(policy, ceiling, folder, notify)
+    plan = make_plan(root, folder, policy, notify, image, runtime)
     chosen = await choose_backend(backend, plan)
+    if ceiling:
+        require_boundary(ceiling, chosen)
     if chosen.confines and Path.home().resolve().is_relative_to(root):
         raise SandboxUnavailable(
             f"The workspace would be {root}, which puts your whole home folder in the sandbox. "

@@ -1,0 +1,197 @@
+"""Decides, before anything runs, which backend, policy and settings a run has."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pinfold import jsonfile
+from pinfold.errors import SetupError
+from pinfold.harness.resources import Resources, read_resources
+from pinfold.harness.settings import Settings, user_settings, with_project
+from pinfold.harness.trust import AskTrust, trust_chain
+from pinfold.isolation import (
+    Backend,
+    Notice,
+    Policy,
+    Sandbox,
+    find_workspace,
+    open_sandbox,
+)
+from pinfold.isolation.layers import limited, stacked, taken_away
+from pinfold.isolation.plan import Notify
+from pinfold.isolation.trust import TrustDecider, TrustStore, decide_trust
+
+
+@dataclass(frozen=True)
+class SandboxOptions:
+    """What the user asked for on this run, by flags or through the SDK."""
+
+    sandbox: str | Backend | None = None
+    image: str | None = None
+    runtime: str | None = None
+    policy_file: Path | None = None
+    policy: Policy = field(default_factory=Policy)
+    yolo: bool = False
+    ci: bool = False
+    approve: bool | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    cwd: Path
+    workspace: Path
+    agent_dir: Path
+    options: SandboxOptions
+    backend: str | Backend
+    settings: Settings
+    policy: Policy
+    resources: Resources
+    trusted: bool
+    """Its code, settings and system prompt files may load."""
+    loads_text: bool
+    """Its skills and templates may load. Context files always do."""
+
+    def trusted_file(self, name: str) -> bytes | None:
+        """A file of `.pinfold/`, as it was when the project was trusted."""
+        return self.resources.files.get(self.resources.config / name) if self.trusted else None
+
+
+async def load_project(
+    cwd: Path,
+    agent_dir: Path,
+    options: SandboxOptions,
+    notify: Notify,
+    *,
+    deciders: Sequence[TrustDecider] = (),
+    ask: AskTrust | None = None,
+) -> Project:
+    """Give `ask` if a person is at the terminal. It is used only on the `host` backend."""
+    if options.ci and options.approve:
+        raise SetupError("--ci never trusts the project. Drop either --ci or --approve.")
+    cwd = cwd.resolve()
+    workspace = find_workspace(cwd)
+    settings = user_settings(agent_dir)
+    backend = options.sandbox or ("docker" if options.yolo else settings.sandbox)
+    on_host = backend == "host" if isinstance(backend, str) else not backend.confines
+    resources = read_resources(workspace, cwd, agent_dir)
+
+    answer = False if options.ci else options.approve
+    if resources.present:
+        chain = trust_chain(
+            TrustStore(agent_dir),
+            flag=answer,
+            deciders=deciders,
+            default=settings.default_project_trust,
+            ask=ask if on_host and not options.yolo else None,
+        )
+        answer = await decide_trust(chain, resources.request)
+    trusted = answer is True
+    loads_text = trusted or (answer is None and not on_host)
+    _report_skipped(resources, trusted, loads_text, notify)
+
+    own_settings, limit = _project_settings(resources, trusted, notify)
+    policy = _layered_policy(settings.policy, options)
+    if limit.model_fields_set:
+        asked, policy = policy, limited(policy, limit, cwd)
+        if lost := taken_away(asked, policy):
+            notify(Notice("warning", f"The project's policy takes away: {', '.join(lost)}."))
+    if trusted and own_settings:
+        settings = with_project(settings, own_settings, resources.config / "settings.json")
+    return Project(
+        cwd,
+        workspace,
+        agent_dir,
+        options,
+        backend,
+        settings,
+        policy,
+        resources,
+        trusted,
+        loads_text,
+    )
+
+
+@asynccontextmanager
+async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterator[Sandbox]:
+    """Check the backend and start its worker in the background."""
+    options, settings = project.options, project.settings
+    in_container = project.backend == "docker"
+    opening = open_sandbox(
+        project.backend,
+        workspace=project.workspace,
+        cwd=project.cwd,
+        policy=project.policy,
+        image=options.image or (settings.image if in_container else None),
+        runtime=options.runtime or (settings.runtime if in_container else None),
+        notify=notify,
+        wait=False,
+    )
+    async with opening as sandbox:
+        if options.ci and project.backend == "auto" and not sandbox.backend.runs_commands:
+            raise SetupError(
+                "--ci found no sandbox with a shell; `pinfold doctor` says why. "
+                "To run without a shell, name it: --sandbox wasm."
+            )
+        if not sandbox.backend.confines:
+            yield sandbox
+            return
+        store = TrustStore(project.agent_dir)
+        store.expose(path for path, access in sandbox.plan.paths.items() if access == "write")
+        try:
+            yield sandbox
+        finally:
+            _void_if_changed(project, store, notify)
+
+
+def _layered_policy(from_settings: Policy, options: SandboxOptions) -> Policy:
+    layers = [from_settings]
+    if options.policy_file:
+        layers.append(jsonfile.load(Policy, options.policy_file, required=True))
+    if options.yolo:
+        layers.append(Policy(allow_net=("*",)))
+    layers.append(options.policy)
+    if options.ci:
+        layers.append(Policy(ignore_scripts=True))
+    return stacked(*layers)
+
+
+def _project_settings(
+    resources: Resources, trusted: bool, notify: Notify
+) -> tuple[jsonfile.Json, Policy]:
+    """The project's settings, and its policy, which needs no trust since it can only tighten."""
+    source = resources.config / "settings.json"
+    try:
+        settings = jsonfile.parse(resources.files.get(source, b""), source)
+        limit = jsonfile.validate(Policy, settings.get("policy", {}), source, at="policy")
+    except SetupError as error:
+        if trusted:
+            raise
+        notify(Notice("warning", f"The project's policy is not applied. {error}"))
+        return {}, Policy()
+    if limit.hide:
+        hidden = tuple(str(resources.folder / Path(name).expanduser()) for name in limit.hide)
+        limit = limit.model_copy(update={"hide": hidden})
+    return settings, limit
+
+
+def _report_skipped(resources: Resources, trusted: bool, loads_text: bool, notify: Notify) -> None:
+    if trusted:
+        for path, reason in list(resources.unread.items())[:5]:
+            notify(Notice("warning", f"Skipped {path}. {reason}."))
+    elif resources.present:
+        if skipped := resources.powerful if loads_text else resources.request.resources:
+            advice = "To load them, review them and run `pinfold trust`."
+            notify(Notice("warning", f"Untrusted project: skipped {', '.join(skipped)}. {advice}"))
+
+
+def _void_if_changed(project: Project, store: TrustStore, notify: Notify) -> None:
+    now = read_resources(project.workspace, project.cwd, project.agent_dir)
+    if now.files and now.files != project.resources.files:
+        store.void(now.folder)
+        names = ", ".join(now.request.resources)
+        message = (
+            f"The run changed the project's own configuration ({names}), "
+            "so it is not trusted until you review it and run `pinfold trust`."
+        )
+        notify(Notice("warning", message))
