@@ -1,0 +1,139 @@
+"""One container's life: created, attached to, started, and removed."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from pinfold.isolation.backends.docker import janitor
+from pinfold.isolation.backends.docker.config import Blueprint
+from pinfold.isolation.backends.docker.engine import Engine, explanation
+from pinfold.isolation.backends.docker.runtime import Runtime
+from pinfold.isolation.errors import SandboxUnavailable
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+# A worker whose input has ended gets this long to leave by itself.
+_GRACE = 1.0
+_REMOVAL_TIMEOUT = 30.0
+
+
+class Container:
+    """Call `close` whatever becomes of `start`."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
+        self._held = ExitStack()
+        self._id = ""
+
+    def start(self) -> socket.socket:
+        """Start the worker, and return the connection to its stdio."""
+        from docker.errors import APIError
+
+        engine, runtime = self._blueprint.engine, self._blueprint.runtime
+        with engine.client() as api:
+            try:
+                return self._start(api)
+            except APIError:
+                # Only a start shows that the volume's filling was cut short.
+                self.close()
+                fill_volume(engine, runtime)
+            try:
+                return self._start(api)
+            except APIError as error:
+                raise SandboxUnavailable(
+                    f"The container did not start: {explanation(error)}"
+                ) from error
+
+    def close(self) -> None:
+        self._held.close()
+
+    def cause_of_end(self, complaints: str) -> str:
+        """Why the worker ended. The container removes itself, so only its events can tell."""
+        try:
+            with self._blueprint.engine.client() as api:
+                _await_end(api, self._id, _GRACE)
+                now = time.time()
+                window: dict[str, Any] = {"since": f"{now - 3:.3f}", "until": f"{now:.3f}"}
+                events = list(api.events(**window, filters={"container": self._id}, decode=True))
+        except SandboxUnavailable:
+            return "the container engine went away"
+        facts = {event.get("Action"): event["Actor"]["Attributes"] for event in events}
+        if "oom" in facts:
+            return (
+                f"it ran out of its {self._blueprint.memory() >> 20} MiB of memory (see --memory)"
+            )
+        code = facts.get("die", {}).get("exitCode")
+        if code is None:
+            return "the engine closed its connection"
+        if code == "137":
+            return "its worker was killed"
+        return f"its worker ended with code {code}" + (f" ({complaints})" if complaints else "")
+
+    def _start(self, api: "APIClient") -> socket.socket:
+        config = self._blueprint.container_config()
+        name = self._held.enter_context(reserved_name(self._blueprint.engine))
+        self._id = api.create_container_from_config(config, name)["Id"]
+        connection = self._held.enter_context(_attach(api, name))
+        api.start(name)
+        return connection
+
+
+def fill_volume(engine: Engine, runtime: Runtime) -> None:
+    with reserved_name(engine) as name, engine.client() as api:
+        runtime.fill(api, name)
+
+
+@contextmanager
+def reserved_name(engine: Engine) -> Iterator[str]:
+    """A name for a container, which is gone after the block, or after this process."""
+    name = f"pinfold-{os.urandom(6).hex()}"
+    watch = ExitStack()
+    watch.enter_context(janitor.watching(engine.address, name))
+    try:
+        yield name
+    finally:
+        # If the engine fails us here, the janitor is left to try.
+        with suppress(SandboxUnavailable), watch, engine.client() as api:
+            _remove(api, name)
+
+
+def _attach(api: "APIClient", name: str) -> socket.socket:
+    # Podman would take two bytes of any file for the keys that detach a terminal.
+    streams: dict[str, Any] = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
+    attached: Any = api.attach_socket(name, streams)
+    connection = socket.socket(fileno=os.dup(attached.fileno()))
+    attached._response.close()
+    return connection
+
+
+def _remove(api: "APIClient", name: str) -> None:
+    from docker.errors import APIError, NotFound
+
+    _await_end(api, name, _GRACE)
+    deadline = time.monotonic() + _REMOVAL_TIMEOUT
+    while True:
+        try:
+            api.remove_container(name, v=True, force=True)
+        except NotFound:
+            return
+        except APIError:
+            # The engine's own removal is under way.
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+        else:
+            return
+
+
+def _await_end(api: "APIClient", name: str, seconds: float) -> None:
+    """Poll, since an engine's `wait` may miss a container that is removing itself."""
+    from docker.errors import APIError
+
+    deadline = time.monotonic() + seconds
+    with suppress(APIError):
+        while time.monotonic() < deadline and api.inspect_container(name)["State"]["Running"]:
+            time.sleep(0.005)

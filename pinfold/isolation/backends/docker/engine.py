@@ -1,0 +1,127 @@
+"""Finds the container engine, and says why it cannot be used if it cannot.
+
+The SDK blocks and is slow to import, so all of this package but `backend` runs in threads.
+"""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from pinfold.isolation.errors import SandboxUnavailable
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Engine:
+    address: str
+    """`unix://PATH` or `tcp://HOST:PORT`."""
+    api_version: str
+    info: Json
+
+    def has_option(self, name: str) -> bool:
+        options = self.info.get("SecurityOptions") or ()
+        return any(f"name={name}" in option.split(",") for option in options)
+
+    @contextmanager
+    def client(self) -> Iterator["APIClient"]:
+        """A connection, whose errors leave the block as `SandboxUnavailable`."""
+        with _client(self.address, self.api_version) as api:
+            yield api
+
+
+def find_engine() -> Engine:
+    """The engine that `docker` would use: that of DOCKER_HOST, else of the current context."""
+    address = _address()
+    _knock(address)
+    with _client(address, "auto") as api:
+        engine = Engine(address, api.api_version, api.info())
+    if engine.info.get("OSType") != "linux":
+        raise SandboxUnavailable("The engine does not run Linux containers. Switch it to them.")
+    return engine
+
+
+def explanation(error: Exception) -> str:
+    """The engine's own words, without the SDK's URL and status line around them."""
+    return str(getattr(error, "explanation", None) or error).strip()
+
+
+def unshared(address: str) -> SandboxUnavailable:
+    return SandboxUnavailable(
+        f"The engine at {address} does not see this machine's files, so it cannot mount the "
+        "workspace. Use a local engine, or share the workspace and your cache folder with it "
+        "at the same paths."
+    )
+
+
+@contextmanager
+def _client(address: str, api_version: str) -> Iterator["APIClient"]:
+    from docker import APIClient
+    from docker.errors import DockerException
+    from requests import RequestException
+    from urllib3.exceptions import HTTPError
+
+    try:
+        with APIClient(address, api_version) as api:
+            # The engine is never behind the user's web proxy, nor named in their .netrc.
+            api.trust_env = False
+            yield api
+    except (DockerException, RequestException, HTTPError) as error:
+        raise SandboxUnavailable(f"The engine at {address} failed: {explanation(error)}") from error
+
+
+def _address() -> str:
+    address = os.environ.get("DOCKER_HOST")
+    uses_tls = bool(os.environ.get("DOCKER_TLS_VERIFY"))
+    if not address:
+        address, uses_tls = _address_of_context()
+    address = address.removeprefix("http+")
+    if not (address.startswith("unix://") or (address.startswith("tcp://") and not uses_tls)):
+        raise SandboxUnavailable(
+            f"Pinfold cannot use the engine at {address}: it needs a local one that shares this "
+            "machine's files, at unix://PATH or, without TLS, at tcp://HOST:PORT. "
+            "Change DOCKER_HOST or the Docker context."
+        )
+    return address
+
+
+def _address_of_context() -> tuple[str, bool]:
+    from docker import ContextAPI
+    from docker.context.config import get_current_context_name
+
+    name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+    context = ContextAPI.get_context(name)
+    if context is None or not context.Host:
+        raise SandboxUnavailable(
+            f"There is no Docker context {name!r}. Pick one from `docker context ls`, "
+            "or set DOCKER_HOST."
+        )
+    return context.Host, context.TLSConfig is not None
+
+
+def _knock(address: str) -> None:
+    """Connect once without the SDK, which buries the cause of a failure in its own."""
+    try:
+        if address.startswith("unix://"):
+            with socket.socket(socket.AF_UNIX) as door:
+                door.connect(address.removeprefix("unix://"))
+        else:
+            parts = urlsplit(address)
+            socket.create_connection((parts.hostname, parts.port or 2375), timeout=3).close()
+    except PermissionError:
+        raise SandboxUnavailable(
+            f"Permission denied on the engine's socket, {address}. Join its group with "
+            "`sudo usermod -aG docker $USER` and log in again, or use a rootless engine."
+        ) from None
+    except (OSError, ValueError) as error:
+        raise SandboxUnavailable(
+            f"No container engine answers at {address} ({error}). Install and start Docker, "
+            "or set DOCKER_HOST to the socket of Podman or of a rootless engine."
+        ) from None

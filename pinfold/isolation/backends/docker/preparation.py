@@ -1,0 +1,57 @@
+"""The check: everything that has to be so before a container can start."""
+
+import socket
+from pathlib import Path
+
+from pinfold.isolation.backends.docker.config import Blueprint, check_limits
+from pinfold.isolation.backends.docker.container import fill_volume, reserved_name
+from pinfold.isolation.backends.docker.engine import Engine, find_engine, unshared
+from pinfold.isolation.backends.docker.images import (
+    RUNTIME,
+    SANDBOX,
+    Builder,
+    Report,
+    inspect_image,
+)
+from pinfold.isolation.backends.docker.mounts import Mounts, stored
+from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
+from pinfold.isolation.errors import SandboxUnavailable
+from pinfold.isolation.plan import Plan
+
+
+def prepare(plan: Plan, report: Report, *, may_build: bool) -> Blueprint:
+    engine = find_engine()
+    check_limits(engine, plan)
+    with engine.client() as api:
+        needed = (plan.image or SANDBOX.tag, RUNTIME.tag)
+        if not may_build and not all(inspect_image(api, name) for name in needed):
+            raise SandboxUnavailable("Its images are not built yet. Run `pinfold image build`.")
+        builder = Builder(api, report)
+        # A misspelt name should fail before anything is built.
+        image = builder.pull(plan.image) if plan.image else None
+        runtime = Runtime(builder.provide(RUNTIME)["Id"])
+        if engine.info.get("Name") != socket.gethostname():
+            _check_sharing(engine, runtime, plan.workspace)
+        image = image or builder.provide(SANDBOX)
+        if not runtime.has_volume(api):
+            fill_volume(engine, runtime)
+    return Blueprint(engine, runtime, image, plan)
+
+
+def _check_sharing(engine: Engine, runtime: Runtime, workspace: Path) -> None:
+    """An engine in a virtual machine may share our files. One on another machine does not."""
+    from docker.errors import APIError
+
+    mounts = Mounts()
+    mounts.bind(workspace, "/workspace", read_only=True)
+    mounts.bind(stored(socket.gethostname()), "/proof", read_only=True)
+    config = {
+        "Image": runtime.image_id,
+        "Labels": {LABEL: "sandbox"},
+        "HostConfig": {"Mounts": mounts.binds, "NetworkMode": "none"},
+    }
+    with reserved_name(engine) as name, engine.client() as api:
+        try:
+            api.create_container_from_config(config, name)
+        except APIError as error:
+            raise unshared(engine.address) from error

@@ -1,0 +1,71 @@
+"""The volume through which every container gets our Python and ripgrep."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pinfold.isolation.backends.docker.engine import Json
+from pinfold.isolation.errors import SandboxUnavailable
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+LABEL = "pinfold.role"
+"""On our containers and volumes, and on the build stage that the runtime image leaves."""
+
+# The programs are linked to this place when the runtime image is built.
+MOUNT_POINT = "/.pinfold"
+PYTHON = f"{MOUNT_POINT}/runtime/bin/python3"
+RIPGREP = f"{MOUNT_POINT}/runtime/bin/rg"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    image_id: str
+
+    @property
+    def volume(self) -> str:
+        return "pinfold-runtime-" + self.image_id.removeprefix("sha256:")[:12]
+
+    def mount(self, target: str = MOUNT_POINT, *, read_only: bool = True) -> Json:
+        # Without NoCopy, the engine would fill an empty volume from the user's image.
+        options = {"NoCopy": True, "Labels": {LABEL: "runtime"}}
+        return {
+            "Type": "volume",
+            "Source": self.volume,
+            "Target": target,
+            "ReadOnly": read_only,
+            "VolumeOptions": options,
+        }
+
+    def has_volume(self, api: "APIClient") -> bool:
+        from docker.errors import NotFound
+
+        try:
+            return bool(api.inspect_volume(self.volume))
+        except NotFound:
+            return False
+
+    def fill(self, api: "APIClient", name: str) -> None:
+        """Run the image's `fill.py` in a container of this name, which the caller removes.
+
+        It does nothing to a full volume, and any number of them may run at once.
+        """
+        api.create_volume(self.volume, labels={LABEL: "runtime"})
+        config = {
+            "Image": self.image_id,
+            "Labels": {LABEL: "sandbox"},
+            "NetworkDisabled": True,
+            "HostConfig": {
+                "Mounts": [self.mount("/volume", read_only=False)],
+                "NetworkMode": "none",
+                "CapDrop": ["ALL"],
+                "SecurityOpt": ["label=disable"],
+                "UsernsMode": "host",
+                "LogConfig": {"Type": "json-file"},
+            },
+        }
+        api.create_container_from_config(config, name)
+        api.start(name)
+        if api.wait(name)["StatusCode"]:
+            said = api.logs(name, tail=1).decode(errors="replace").strip()
+            raise SandboxUnavailable(f"Filling the engine's volume {self.volume} failed: {said}")
