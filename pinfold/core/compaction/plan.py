@@ -23,7 +23,9 @@ def plan_compaction(context: Context, model: Model, settings: CompactionSettings
     items = [item for item in context.items if item.sent]
     previous = items.pop(0) if items and isinstance(items[0].message, CompactionSummary) else None
     keep = settings.tokens_to_keep(model)
-    cut = _cut(items, keep, room=max(settings.threshold(model), model.context_window // 2))
+    plenty = keep + model.context_window // 8
+    room = max(settings.threshold(model), model.context_window // 2)
+    cut = _cut(items, keep, plenty, room)
     if cut == 0:
         state = "Already compacted" if previous else "Nothing to compact"
         raise NothingToCompact(
@@ -37,8 +39,12 @@ def plan_compaction(context: Context, model: Model, settings: CompactionSettings
     return Plan(previous, items[:split], items[split:cut], items[cut:])
 
 
-def _cut(items: list[Item], keep: int, room: int) -> int:
-    """The position of the first item to keep. It never parts a call from its result."""
+def _cut(items: list[Item], keep: int, plenty: int, room: int) -> int:
+    """The position of the first item to keep. It never parts a call from its result.
+
+    It keeps `keep` tokens, or fewer if one more message would make them more than `plenty`.
+    The last step is kept even so, as long as there is `room` for it.
+    """
     cut = len(items)
     tokens = 0
     awaits_call = False
@@ -49,7 +55,7 @@ def _cut(items: list[Item], keep: int, room: int) -> int:
         tokens += items[at].tokens
         # A prompt that has no answer yet is kept at any size: a summary of it is not the prompt.
         is_open_prompt = at == len(items) - 1 and isinstance(sent, UserMessage)
-        if tokens > room and not is_open_prompt:
+        if tokens > (room if cut == len(items) else min(plenty, room)) and not is_open_prompt:
             return cut
         if isinstance(sent, ToolResultMessage | AssistantMessage):
             awaits_call = isinstance(sent, ToolResultMessage)

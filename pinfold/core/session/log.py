@@ -54,13 +54,7 @@ class FileLog:
         with _explained(f"Cannot open the session {path}"):
             if not stat.S_ISREG(path.stat().st_mode):
                 raise SessionError(f"{path} is not a regular file. Name a session's .jsonl file.")
-            if read_only:
-                return cls(path, io.FileIO(path))
-            file = _open_locked(path)
-            # Pi leaves its sessions readable to all.
-            with suppress(OSError):
-                os.fchmod(file.fileno(), 0o600)
-            return cls(path, file)
+            return cls(path, io.FileIO(path) if read_only else _open_locked(path))
 
     @classmethod
     def create(cls, path: Path, lines: Iterable[bytes], *, replace: bool = False) -> "FileLog":
@@ -104,6 +98,10 @@ class FileLog:
             status = os.fstat(self._file.fileno())
             if not status.st_nlink:
                 self._restore()
+            if status.st_mode & 0o077:
+                # Pi leaves its sessions readable to all.
+                with suppress(OSError):
+                    os.fchmod(self._file.fileno(), 0o600)
             size = status.st_size
             torn = size not in (0, self._end) and self.read(size - 1, 1) != b"\n"
             rest = memoryview(b"\n" + line if torn else line)

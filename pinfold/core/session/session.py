@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pinfold.core.messages import AssistantMessage, Json, Text, ToolResultMessage, ToolSpec
-from pinfold.core.session.context import Context, Item, build_context, interrupted_result
+from pinfold.core.session.context import Context, Item, build_context, interrupted_result, read_item
 from pinfold.core.session.errors import SessionError
 from pinfold.core.session.header import file_name, id_in_name, new_header, read_header
 from pinfold.core.session.lines import VERSION, encode, now
@@ -259,7 +259,7 @@ class Session:
         tree = self.tree
         parent = fields.get("parentId", self.leaf_id)
         entry = {"type": kind, "id": tree.new_id(), "parentId": parent, "timestamp": now()} | fields
-        if self._is_draft and message and not isinstance(message, SystemMessage):
+        if self._is_draft and _is_worth_a_file(message):
             assert self.path
             tree.log = FileLog.create(self.path, tree.log.lines())
             self._is_draft = False
@@ -322,11 +322,16 @@ class Session:
         header |= {key: value for key, value in self.header.items() if key not in header}
         lines = map(encode, chain([header], map(self.tree.entry, numbers)))
         path = folder.absolute() / file_name(header) if folder else None
-        if path and any(self.tree.types[number] == "message" for number in numbers):
+        items = (read_item(self.tree, number) for number in numbers)
+        if path and any(item and _is_worth_a_file(item.message) for item in items):
             return Session(header, FileLog.create(path, lines), path)
         session = Session(header, MemoryLog(lines), path)
         session._is_draft = path is not None
         return session
+
+
+def _is_worth_a_file(message: Message | None) -> bool:
+    return message is not None and not isinstance(message, SystemMessage)
 
 
 def _apply_store_change(store: Json, change: Any) -> None:

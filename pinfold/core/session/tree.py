@@ -140,8 +140,18 @@ class Tree:
                     torn[start[2]] = start[3]
                 entry, skipped = _glued_entry(line)
                 offset += skipped
+            elif entry and entry["parentId"] and entry["parentId"] not in self:
+                self._unglue_last(torn)
             if entry:
                 self._link(entry, offset, end - offset, torn)
+
+    def _unglue_last(self, torn: dict[bytes, bytes | None]) -> None:
+        """Look for a missing parent inside the line before, which was indexed without parsing."""
+        if self.last != ROOT:
+            offset, size = self._offsets[self.last], self._sizes[self.last]
+            entry, skipped = _glued_entry(self.log.read(offset, size))
+            if entry and skipped:
+                self._link(entry, offset + skipped, size - skipped, torn)
 
     def _link(self, entry: Json, offset: int, size: int, torn: dict[bytes, bytes | None]) -> None:
         """Index an entry whose parent may be missing, or whose id may be taken."""
