@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +19,11 @@ Json = dict[str, Any]
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def read(path: Path, *, required: bool = False) -> Json:
-    """The object in a file. A blank file is `{}`, and so is a missing one unless `required`."""
+def read(path: Path, *, required: bool = False, relaxed: bool = False) -> Json:
+    """The object in a file. A blank file is `{}`, and so is a missing one unless `required`.
+
+    `relaxed` allows `//` comments and trailing commas. It is for files that are never rewritten.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -27,15 +31,17 @@ def read(path: Path, *, required: bool = False) -> Json:
         if isinstance(error, FileNotFoundError) and not required:
             return {}
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
-    return parse(content, path)
+    return parse(content, path, relaxed=relaxed)
 
 
-def parse(content: bytes, source: Path | str) -> Json:
+def parse(content: bytes, source: Path | str, *, relaxed: bool = False) -> Json:
     """Like `read`, for bytes that were fetched some other way. Errors name `source`."""
     if len(content) > MAX_BYTES:
         raise SetupError(f"{source} is over {MAX_BYTES >> 20} MiB, too large for configuration.")
     try:
         text = content.decode(json.detect_encoding(content))
+        if relaxed:
+            text = _without(r",(?=\s*[}\]])", _without(r"//.*", text))
         data = json.loads(text) if text.strip() else {}
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
@@ -105,6 +111,11 @@ def replace(path: Path, data: Json) -> None:
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _without(pattern: str, text: str) -> str:
+    """Remove what matches outside strings."""
+    return re.sub(rf'("(?:\\.|[^"\\\n])*+"?)|{pattern}', lambda found: found[1] or "", text)
 
 
 def _syntax_fault(error: json.JSONDecodeError) -> str:

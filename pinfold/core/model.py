@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from pinfold.core.events import Emit
 from pinfold.core.messages import AssistantMessage, Json, ModelMessage, Record, ToolSpec
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 
 
 class Prices(Record):
@@ -19,6 +20,13 @@ class Prices(Record):
     output: float = 0
     cache_read: float = 0
     cache_write: float = 0
+    tiers: list["PriceTier"] | None = None
+
+
+class PriceTier(Prices):
+    """The prices of a whole request whose input, cached or not, is past a size."""
+
+    input_tokens_above: int
 
 
 class Model(Record):
@@ -31,12 +39,32 @@ class Model(Record):
     base_url: str
     reasoning: bool = False
     input: list[str] = Field(default_factory=lambda: ["text"])
-    context_window: int = 128_000
-    max_tokens: int = 16_384
+    context_window: int = Field(default=128_000, gt=0)
+    max_tokens: int = Field(default=16_384, gt=0)
     cost: Prices = Field(default_factory=Prices)
     thinking_level_map: dict[str, str | None] | None = None
     sampling_params: Json | None = None
+    sampling_params_by_thinking_level: dict[str, Json] | None = None
     compat: Json | None = None
+
+    @property
+    def ref(self) -> str:
+        """`provider/id`, as `--model` takes it."""
+        return f"{self.provider}/{self.id}"
+
+    @property
+    def thinking_levels(self) -> list[ThinkingLevel]:
+        """The levels on offer. The map hides one with null; the top two it must name."""
+        if not self.reasoning:
+            return ["off"]
+        offered = {"xhigh": None, "max": None} | (self.thinking_level_map or {})
+        return [level for level in THINKING_LEVELS if offered.get(level, level)] or ["off"]
+
+    def nearest_thinking(self, wanted: ThinkingLevel) -> ThinkingLevel:
+        """`wanted` if it is on offer, else the next level up, else the highest."""
+        offered = self.thinking_levels
+        upward = THINKING_LEVELS[THINKING_LEVELS.index(wanted) :]
+        return next((level for level in upward if level in offered), offered[-1])
 
 
 @dataclass(slots=True, eq=False)

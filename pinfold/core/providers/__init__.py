@@ -1,0 +1,1 @@
+"""Model servers over HTTP. `client.HttpProvider` speaks each wire format through an `api.Api`."""

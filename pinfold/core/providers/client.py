@@ -1,0 +1,110 @@
+"""The provider: one POST for each answer, read as a stream."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from pinfold import __version__
+from pinfold.core.events import Emit
+from pinfold.core.messages import AssistantMessage, Json
+from pinfold.core.model import Model, ProviderError, Request
+from pinfold.core.providers.answer import AnswerBuilder
+from pinfold.core.providers.api import APIS, Api, load_api
+from pinfold.core.providers.failures import ConnectionFailure, presentable, stream_failure
+from pinfold.core.providers.history import BodyEncoder
+from pinfold.core.providers.sse import EventReader
+
+if TYPE_CHECKING:
+    from pinfold.core.providers.http import Http
+
+COMMON_HEADERS = {"content-type": "application/json", "user-agent": f"pinfold/{__version__}"}
+
+
+class Access(NamedTuple):
+    """What a server needs to let a request in."""
+
+    key: str | None = None
+    """Sent in the header that the API uses for keys."""
+    headers: Mapping[str, str] = {}
+    """These win over the API's own. Like the key, their values are kept out of errors."""
+
+
+class HttpProvider:
+    """Speaks the API that each request's model names. `access` is asked once for each request."""
+
+    def __init__(
+        self, access: Callable[[Model], Awaitable[Access]], idle_timeout: float | None = 300
+    ) -> None:
+        self._access = access
+        self._idle_timeout = idle_timeout
+        self._encoder = BodyEncoder()
+        self._http: Http | None = None
+
+    async def respond(self, request: Request, answer: AssistantMessage, emit: Emit) -> None:
+        model = request.model
+        if model.api not in APIS:
+            raise ProviderError(f"{model.ref} needs the API {model.api}, which Pinfold lacks.")
+        access = await self._access(model)
+        api = load_api(model.api)(request, AnswerBuilder(answer, model.cost, emit))
+        try:
+            await self._exchange(api, access)
+        except ProviderError as error:
+            secrets = [access.key or "", *" ".join(access.headers.values()).split()]
+            message = presentable(f"{model.ref}: {error}", secrets)
+            raise ProviderError(message, error.kind, error.retry_after) from None
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    async def _exchange(self, api: Api, access: Access) -> None:
+        headers = COMMON_HEADERS | api.headers(access.key)
+        headers |= {name.lower(): value for name, value in access.headers.items()}
+        url = _join(api.model.base_url, api.path())
+        events = EventReader()
+
+        def take(chunk: bytes) -> bool:
+            _read(api, events.feed(chunk))
+            return events.said_done or api.over
+
+        self._http = self._http or _open_http(self._idle_timeout)
+        try:
+            await self._http.post(url, headers, self._encoder.encode(api), take)
+        except ConnectionFailure:
+            # A whole answer stands, however rudely the server then hangs up.
+            if not (api.answer.stopped or events.said_done):
+                raise
+        _read(api, events.close())
+        api.end(events.said_done)
+        api.answer.finish()
+
+
+def _read(api: Api, events: Iterable[Json]) -> None:
+    for event in events:
+        if event.get("error"):
+            raise stream_failure(event["error"])
+        try:
+            api.read(event)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            fault = f"The server's stream is not {api.model.api} ({error!r}): {event}"
+            raise ProviderError(fault) from error
+
+
+def _join(base_url: str, path: str) -> str:
+    """Keep a query on the base URL, such as Azure's `api-version`, at the end."""
+    base, _, query = base_url.partition("?")
+    url = base.rstrip("/") + path
+    return f"{url}{'&' if '?' in path else '?'}{query}" if query else url
+
+
+def _open_http(idle_timeout: float | None) -> "Http":
+    """Import httpx without its command line, which would bring click, rich and pygments along."""
+    if "httpx" not in sys.modules:
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        try:
+            import httpx  # noqa: F401
+        finally:
+            del sys.modules["httpx._main"]
+    from pinfold.core.providers.http import Http
+
+    return Http(idle_timeout)

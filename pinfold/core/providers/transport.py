@@ -1,0 +1,123 @@
+"""An httpx transport on asyncio's own streams, for one server reached without a proxy.
+
+httpx's default one brings httpcore and anyio: a tenth of a one-turn run to import, and more than
+half the cost of each request after that. HTTP itself is still h11's work.
+"""
+
+import asyncio
+import ssl
+import time
+from collections.abc import AsyncIterator
+
+import h11
+import httpx
+
+KEEP_ALIVE_SECONDS = 60
+READ_BYTES = 64 * 1024
+
+
+class DirectTransport(httpx.AsyncBaseTransport):
+    def __init__(self, tls: ssl.SSLContext | None) -> None:
+        self._tls = tls
+        self._idle: list[_Connection] = []
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        timeouts = request.extensions["timeout"]
+        connection = self._reuse() or await self._connect(request.url, timeouts["connect"])
+        try:
+            head = await connection.send(request, timeouts["read"])
+        except BaseException:
+            connection.close()
+            raise
+        return httpx.Response(head.status_code, headers=list(head.headers), stream=connection)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        await asyncio.sleep(0)  # Sockets close on the loop's next round.
+
+    def _reuse(self) -> "_Connection | None":
+        while self._idle:
+            connection = self._idle.pop()
+            if connection.is_fresh():
+                return connection
+            connection.close()
+        return None
+
+    async def _connect(self, url: httpx.URL, seconds: float | None) -> "_Connection":
+        port = url.port or (443 if self._tls else 80)
+        try:
+            async with asyncio.timeout(seconds):
+                reader, writer = await asyncio.open_connection(
+                    url.raw_host.decode(), port, ssl=self._tls, happy_eyeballs_delay=0.25
+                )
+        except (OSError, OverflowError) as error:
+            raise httpx.ConnectError(str(error)) from error
+        return _Connection(reader, writer, self._idle)
+
+
+class _Connection(httpx.AsyncByteStream):
+    """Also the body of its current response. If that is read to the end, it goes back to `idle`."""
+
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, idle: list["_Connection"]
+    ) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._idle = idle
+        self._idle_since = 0.0
+        self._read_seconds: float | None = None
+        self._http = h11.Connection(h11.CLIENT)
+
+    def is_fresh(self) -> bool:
+        closed = self._reader.at_eof() or self._writer.is_closing()
+        return not closed and time.time() - self._idle_since < KEEP_ALIVE_SECONDS
+
+    async def send(self, request: httpx.Request, read_seconds: float | None) -> h11.Response:
+        self._read_seconds = read_seconds
+        try:
+            head = h11.Request(
+                method=request.method, target=request.url.raw_path, headers=request.headers.raw
+            )
+        except h11.LocalProtocolError as error:
+            raise httpx.LocalProtocolError(str(error)) from error
+        for event in (head, h11.Data(request.content), h11.EndOfMessage()):
+            for piece in self._http.send_with_data_passthrough(event) or ():
+                self._writer.write(piece)
+        while not isinstance(reply := await self._next_event(), h11.Response):
+            pass  # 100 Continue, 103 Early Hints
+        return reply
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(event := await self._next_event(), h11.Data):
+            yield bytes(event.data)
+
+    async def aclose(self) -> None:
+        if (
+            self._http.their_state is h11.DONE
+            and not self._writer.transport.get_write_buffer_size()
+        ):
+            self._http.start_next_cycle()
+            self._idle_since = time.time()  # The wall clock, which runs on while a laptop sleeps.
+            self._idle.append(self)
+        else:
+            self.close()
+
+    def close(self) -> None:
+        self._writer.transport.abort()
+
+    async def _next_event(self) -> object:
+        try:
+            while (event := self._http.next_event()) is h11.NEED_DATA:
+                async with asyncio.timeout(self._read_seconds):
+                    data = await self._reader.read(READ_BYTES)
+                if not data and self._http.their_state is h11.SEND_RESPONSE:
+                    raise httpx.RemoteProtocolError("the server hung up without a reply")
+                self._http.receive_data(data)
+        except TimeoutError as error:
+            raise httpx.ReadTimeout("timed out") from error
+        except OSError as error:
+            raise httpx.ReadError(str(error)) from error
+        except h11.RemoteProtocolError as error:
+            raise httpx.RemoteProtocolError(str(error)) from error
+        return event
