@@ -33,11 +33,20 @@ class SessionInfo(NamedTuple):
 class SessionFolder:
     """The sessions of one working folder: under the agent folder, or all in `session_dir`."""
 
-    def __init__(self, agent_dir: Path, cwd: Path, session_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        agent_dir: Path,
+        cwd: Path,
+        session_dir: Path | None = None,
+        workspace: Path | None = None,
+    ) -> None:
         self._cwd = cwd
+        self._workspace = workspace or cwd
         self._root = None if session_dir else agent_dir / "sessions"
         self.path = session_dir or agent_dir / "sessions" / _folder_name(cwd)
         """Where new sessions and forks go."""
+        if session_dir:
+            self._checked(session_dir)
 
     def create(self, session_id: str | None = None, parent: Path | None = None) -> Session:
         return Session.create(self._cwd, self.path, session_id=session_id, parent=parent)
@@ -55,7 +64,7 @@ class SessionFolder:
         This working folder's sessions are tried before those of all others.
         """
         if "/" in reference or reference.endswith(".jsonl"):
-            return self._cwd / Path(reference).expanduser()
+            return self._checked(self._cwd / Path(reference).expanduser())
         for everywhere in (False, True):
             ids = [(header["id"], path) for path, header in self._sessions(everywhere)]
             if exact := [path for found, path in ids if found == reference]:
@@ -96,13 +105,29 @@ class SessionFolder:
         dated = []
         for path in files:
             with suppress(OSError):
-                if path.suffix == ".jsonl" and path.is_file():
+                if path.suffix == ".jsonl" and path.is_file() and not self._leads_out(path):
                     dated.append((path.stat().st_mtime_ns, path))
         for _, path in sorted(dated, reverse=True):
             header = _header_of(path)
             # Even the default folder can be shared: /a/b-c and /a/b/c get the same one.
             if header and (everywhere or self._is_here(header.get("cwd"))):
                 yield path, header
+
+    def _leads_out(self, path: Path) -> bool:
+        """Whether it goes through a link that a sandboxed command could have made."""
+        named, real = Path(os.path.abspath(path)), Path(os.path.realpath(path))
+        return named.is_relative_to(self._workspace) and not any(
+            real.is_relative_to(os.path.realpath(folder))
+            for folder in (self._workspace, self._root or self._workspace)
+        )
+
+    def _checked(self, path: Path) -> Path:
+        if self._leads_out(path):
+            raise SessionError(
+                f"{path} leads out of the workspace through a symbolic link. "
+                f"If you mean {os.path.realpath(path)}, name that."
+            )
+        return path
 
     def _is_here(self, cwd: object) -> bool:
         if not cwd or not isinstance(cwd, str):

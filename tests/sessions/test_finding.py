@@ -86,6 +86,19 @@ def test_projects_that_share_a_folder_do_not_see_each_others_sessions(agent_dir,
     assert (one.most_recent(), other.most_recent()) == (path, None)
 
 
+def test_a_link_in_the_workspace_does_not_lead_to_a_session_outside(agent_dir, workspace, tmp_path):
+    outside = save(SessionFolder(agent_dir, workspace, tmp_path / "private"), "canary")
+    (workspace / "run.jsonl").symlink_to(outside)
+    (workspace / "logs").symlink_to(outside.parent)
+    folder = SessionFolder(agent_dir, workspace, workspace)
+    assert folder.most_recent() is None
+    with pytest.raises(SessionError, match="leads out of the workspace"):
+        folder.find("run.jsonl")
+    with pytest.raises(SessionError, match="leads out of the workspace"):
+        SessionFolder(agent_dir, workspace, workspace / "logs")
+    assert folder.find(str(outside)) == outside
+
+
 def test_a_very_long_working_folder(agent_dir, tmp_path):
     deep = tmp_path.joinpath(*["é" * 100] * 3)
     deep.mkdir(parents=True)
