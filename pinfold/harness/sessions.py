@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from pinfold.core.messages import Json, UserMessage, text_of
 from pinfold.core.session import Session, SessionError
 from pinfold.core.session.context import read_item
-from pinfold.core.session.header import id_in_name, read_header
+from pinfold.core.session.header import OPENING_LINES, id_in_name, read_header
 
 _MAX_NAME_BYTES = 255
 _MAX_HEADER_BYTES = 1024 * 1024
@@ -147,11 +146,13 @@ def _folder_name(cwd: Path) -> str:
 
 def _header_of(path: Path) -> Json | None:
     with suppress(OSError), path.open("rb") as file:
-        lines = iter(partial(file.readline, _MAX_HEADER_BYTES), b"")
+        lines = [file.readline(_MAX_HEADER_BYTES)]
+        if not read_header(lines):
+            lines += [file.readline(_MAX_HEADER_BYTES) for _ in range(1, OPENING_LINES)]
         if header := read_header(lines):
             return header
         # A damaged header must not make --continue pass over the session without a word.
-        if b'"parentId"' in next(lines, b""):
+        if any(b'"parentId"' in line for line in lines):
             return {"id": id_in_name(path)}
     return None
 

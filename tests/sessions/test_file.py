@@ -153,7 +153,7 @@ def test_odd_characters_and_numbers_stay_on_one_valid_line(session):
     [
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.replace(b"\n", b"\r\n"),
-        lambda data: b"\n \n" + data.replace(b"\n", b"\n\n"),
+        lambda data: b"\xef\xbb\xbf\n \n" + data.replace(b"\n", b"\n\n"),
         lambda data: data.rstrip(),
         lambda data: data.replace(b'"content": "b"', b'"content": "b", "x": "\xe2\x80\xa8\xe9"'),
     ],

@@ -4,11 +4,14 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from pinfold.core.messages import Json
 from pinfold.core.session.errors import SessionError
 from pinfold.core.session.lines import VERSION, decode, now
+
+OPENING_LINES = 8
 
 
 def new_header(cwd: Path, session_id: str | None = None, parent: Path | None = None) -> Json:
@@ -24,8 +27,8 @@ def new_header(cwd: Path, session_id: str | None = None, parent: Path | None = N
 
 
 def read_header(lines: Iterable[bytes]) -> Json | None:
-    """The header, if the first line that is not blank is one."""
-    header = decode(next((line for line in lines if line.strip(b"\xef\xbb\xbf \t\r\n")), b""))
+    """The header, if the first record among the opening lines is one."""
+    header = next(filter(None, map(decode, islice(lines, OPENING_LINES))), None)
     is_header = header and header["type"] == "session" and isinstance(header.get("id"), str)
     return header if is_header else None
 

@@ -68,7 +68,7 @@ class Session:
                 log.append(encode(header))
             version = (header.get("version") or 1) if header else VERSION
             if version not in (1, 2, VERSION):
-                raise SessionError(f"{path} is a session of version {version}. Update Pinfold.")
+                raise SessionError(f"{path} has the unknown version {version!r}. Update Pinfold.")
             if header and version != VERSION:
                 old, lines = log, upgraded(log.lines(), version)
                 log = MemoryLog(lines) if read_only else FileLog.create(path, lines, replace=True)

@@ -3,6 +3,7 @@
 import os
 import re
 from array import array
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from pinfold.core.messages import Json
@@ -129,7 +130,7 @@ class Tree:
                     self.last = add(kinds[kind], key, numbers[parent], offset, end - offset)
                     continue
                 kinds[kind] = kind.decode()
-            if line.isspace():
+            if not line.removeprefix(BOM_UTF8).strip():
                 continue
             entry = decode(line)
             if entry and entry["type"] == "session":
