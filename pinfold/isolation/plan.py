@@ -49,6 +49,11 @@ def find_workspace(cwd: Path) -> Path:
     return cwd
 
 
+def named_path(name: str, cwd: Path) -> Path:
+    """A path as a policy writes it, made absolute."""
+    return cwd / os.path.expanduser(name)
+
+
 def make_plan(
     workspace: Path,
     cwd: Path,

@@ -7,9 +7,9 @@ from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Notice, Plan
 
 ENTRY_POINT = "pinfold.sandboxes"
-BUILT_IN = ("docker", "wasm", "host")
+BUILT_IN = ("bwrap", "docker", "wasm", "host")
 # Never `host`: with less to work with, Pinfold offers less.
-AUTOMATIC = ("docker", "wasm")
+AUTOMATIC = ("bwrap", "docker", "wasm")
 
 
 def backend_names() -> list[str]:

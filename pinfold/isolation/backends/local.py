@@ -61,6 +61,15 @@ def refuse_limits(plan: Plan, backend: str, *fields: str) -> None:
             )
 
 
+def refuse_container_options(plan: Plan, backend: str) -> None:
+    for flag, value in (("--image", plan.image), ("--runtime", plan.runtime)):
+        if value:
+            raise SandboxUnavailable(
+                f"The {backend} backend has no use for {flag} {value}. "
+                "Use --sandbox docker, or drop that setting."
+            )
+
+
 @asynccontextmanager
 async def child_worker(
     argv: Sequence[str], environment: Mapping[str, str], ripgrep: str, **popen_options: Any

@@ -6,7 +6,12 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from pinfold.isolation.backends.base import Backend, Started
-from pinfold.isolation.backends.local import child_worker, find_ripgrep, worker_command
+from pinfold.isolation.backends.local import (
+    child_worker,
+    find_ripgrep,
+    refuse_container_options,
+    worker_command,
+)
 from pinfold.isolation.plan import Plan
 
 
@@ -14,6 +19,9 @@ class WasmBackend(Backend):
     name = "wasm"
     runs_commands = False
     has_shell = False
+
+    async def check(self, plan: Plan) -> None:
+        refuse_container_options(plan, self.name)
 
     @asynccontextmanager
     async def start(self, plan: Plan) -> AsyncIterator[Started]:

@@ -1,0 +1,70 @@
+"""How the host looks at paths that a sandbox may have laid traps in."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Access = Literal["hide", "read", "write"]
+Rules = Mapping[Path, Access]
+
+_MAX_LINKS = 40
+# Installed or generated, and most of the files of a big project.
+BULK = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+
+
+class Route(NamedTuple):
+    real: Path
+    links: list[Path]
+    """The real place of each link on the way."""
+
+
+def follow(path: Path | str) -> Route:
+    """As `realpath`, for an absolute path, but it tells which links it took."""
+    real, steps = "/", os.fspath(path).split("/")[::-1]
+    links: list[Path] = []
+    while steps:
+        step = steps.pop()
+        if step in ("", "."):
+            continue
+        place = os.path.dirname(real) if step == ".." else os.path.join(real, step)
+        if len(links) < _MAX_LINKS and os.path.islink(place):
+            links.append(Path(place))
+            target = os.readlink(place)
+            steps += target.split("/")[::-1]
+            real = "/" if target.startswith("/") else real
+        else:
+            real = place
+    return Route(Path(real), links)
+
+
+def deciding(rules: Mapping[Path, object], path: Path) -> Path | None:
+    """The deepest of `rules` that is `path` or holds it."""
+    return next((place for place in (path, *path.parents) if place in rules), None)
+
+
+def access_to(rules: Rules, path: Path) -> Access | None:
+    place = deciding(rules, path)
+    return rules[place] if place else None
+
+
+def scan(folder: Path | str) -> list[os.DirEntry[str]]:
+    """A folder's entries; none if it cannot be read."""
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def walk(
+    root: Path, skipping: frozenset[str] = BULK, depth: float = float("inf")
+) -> Iterator[os.DirEntry[str]]:
+    """Everything beneath `root`. It enters no link and no folder named in `skipping`."""
+    pending = [(os.fspath(root), 1)]
+    while pending:
+        folder, level = pending.pop()
+        for entry in scan(folder):
+            yield entry
+            if entry.is_dir(follow_symlinks=False) and level < depth and entry.name not in skipping:
+                pending.append((entry.path, level + 1))
