@@ -1,17 +1,22 @@
 """The one road of every tool call: validate, call hooks, run, result hooks, record."""
 
 import asyncio
+import copy
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from pinfold.core.events import Emit, ToolExecutionEnd, ToolExecutionStart, ToolExecutionUpdate
-from pinfold.core.messages import Json, Text, ToolCall, ToolResultMessage, text_of
-from pinfold.core.tool import Tool, ToolError, ToolResult
+from pinfold.core.messages import Content, Json, Text, ToolCall, ToolResultMessage, text_of
+from pinfold.core.tool import Tool, ToolError, ToolResult, printable
 
 MAX_NESTED_RECORDS = 256
 MAX_RECORDED_CHARS = 500
+MAX_RECORDED_ITEMS = 20
+# How long result hooks may hold up an abort.
+ABORT_HOOK_SECONDS = 2
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +32,7 @@ class Invocation:
 CallHook = Callable[[Invocation], Awaitable[str | None]]
 """May rewrite `arguments`. Blocks the call by returning the reason, or by raising."""
 ResultHook = Callable[[Invocation, ToolResult], Awaitable[ToolResult]]
+"""Returns the result to go on with. To change its text but not its `value` drops the value."""
 
 
 class Dispatcher:
@@ -36,9 +42,27 @@ class Dispatcher:
         self.call_hooks: list[CallHook] = []
         self.result_hooks: list[ResultHook] = []
 
-    async def call(self, name: str, arguments: Any, *, call_id: str = "call") -> ToolResult:
-        """Run one call of the user's own. A failure is a result, not an exception."""
-        return await _Call(self, Invocation(call_id, name, arguments)).run()
+    async def call(
+        self,
+        name: str,
+        arguments: Any,
+        *,
+        call_id: str = "call",
+        abort: asyncio.Event | None = None,
+    ) -> ToolResult:
+        """Run one call of the user's own. A failure is a result, not an exception.
+
+        Setting `abort` ends the call as cancelling does, but gives its result so far.
+        """
+        call = _Call(self, Invocation(call_id, name, arguments))
+        if abort is None:
+            return await call.run()
+        if not abort.is_set():
+            async with asyncio.TaskGroup() as tasks:
+                running, waiting = tasks.create_task(call.run()), tasks.create_task(abort.wait())
+                running.add_done_callback(lambda _: waiting.cancel())
+                waiting.add_done_callback(lambda _: running.cancel())
+        return call.result
 
     async def answer(
         self, calls: Sequence[ToolCall], record: Callable[[ToolResultMessage], None]
@@ -97,6 +121,9 @@ class _Call:
         self._duration_ms = 0
         self._nested_count = 0
         self._nested_records: list[Json] = []
+        self._previous_change: _Call | None = None
+        self._last_nested_change: _Call | None = None
+        self._admitted: asyncio.Event | None = None
 
     @property
     def call_id(self) -> str:
@@ -110,7 +137,13 @@ class _Call:
     def tools(self) -> Mapping[str, Tool]:
         return {name: tool for name, tool in self._dispatcher.tools.items() if tool.scriptable}
 
+    @property
+    def result(self) -> ToolResult:
+        return self._result or ToolResult.of("Aborted before this call ran.", is_error=True)
+
     def report(self, progress: ToolResult) -> None:
+        if self._result is not None:
+            return
         self._progress = progress
         call = self.invocation
         self._dispatcher.emit(
@@ -121,17 +154,22 @@ class _Call:
         self._nested_count += 1
         nested_id = f"{self.call_id}/{self._nested_count}"
         nested = _Call(self._dispatcher, Invocation(nested_id, name, arguments, self.call_id))
+        tool = self._dispatcher.tools.get(name)
+        if self._dispatcher.call_hooks and tool and not tool.read_only:
+            # Hooks take their own time, which must not reorder a script's writes.
+            nested._admitted = asyncio.Event()
+            nested._previous_change, self._last_nested_change = self._last_nested_change, nested
         if self._nested_count > MAX_NESTED_RECORDS:
             return await nested.run()
-        record: Json = {"id": nested_id, "name": name, "status": "cancelled"}
+        record: Json = {"id": nested_id, "name": name, "status": "unfinished"}
         self._nested_records.append(record)
         try:
             result = await nested.run()
         finally:
-            record.update(arguments=_shortened(arguments), durationMs=nested._duration_ms)
+            record.update(arguments=shortened(arguments), durationMs=nested._duration_ms)
         record["status"] = "error" if result.is_error else "ok"
         if result.is_error:
-            record["error"] = _shortened(text_of(result.content))
+            record["error"] = shortened(text_of(result.content))
         return result
 
     async def run(self) -> ToolResult:
@@ -141,13 +179,17 @@ class _Call:
         try:
             result = await self._execute()
         except asyncio.CancelledError:
-            self._finish(self._aborted(), started)
+            result = ToolResult.of("Aborted.", is_error=True)
+            try:
+                result = await self._aborted(result)
+            finally:
+                self._finish(result, started)
             raise
         self._finish(result, started)
-        return result
+        return self.result
 
     def message(self) -> ToolResultMessage:
-        result = self._result or ToolResult.of("Aborted before this call ran.", is_error=True)
+        result = self.result
         nested = {
             "calls": self._nested_records,
             "complete": self._nested_count <= MAX_NESTED_RECORDS,
@@ -165,20 +207,40 @@ class _Call:
 
     async def _execute(self) -> ToolResult:
         try:
-            tool, arguments = await self._admit()
+            tool, arguments = await self._admit_in_turn()
         except Exception as error:
             return _failure(error)
         try:
             result = await tool.run(arguments, self)
         except Exception as error:
             result = _failure(error)
+        return await self._through_hooks(result)
+
+    async def _through_hooks(self, result: ToolResult) -> ToolResult:
         try:
             for hook in self._dispatcher.result_hooks:
+                text, value = text_of(result.content), result.value
                 result = await hook(self.invocation, result)
+                if result.value is value and text_of(result.content) != text:
+                    # Or a script would still get what the hook took out of the text.
+                    result = replace(result, value=None)
         except Exception as error:
             # The hook may be there to redact, so the result does not go out without it.
             return _failure(error)
         return result
+
+    async def _admit_in_turn(self) -> tuple[Tool, Any]:
+        if self._admitted is None:
+            return await self._admit()
+        try:
+            return await self._admit()
+        finally:
+            try:
+                if self._previous_change and self._previous_change._admitted:
+                    await self._previous_change._admitted.wait()
+            finally:
+                self._previous_change = None
+                self._admitted.set()
 
     async def _admit(self) -> tuple[Tool, Any]:
         call = self.invocation
@@ -194,17 +256,28 @@ class _Call:
             raise ToolError(f"{call.name} takes one object of named arguments.")
         arguments = tool.validate(call.arguments)
         if self._dispatcher.call_hooks:
+            # What a hook rewrites must not change the model's message.
+            call.arguments = copy.deepcopy(call.arguments)
             for hook in self._dispatcher.call_hooks:
                 if (reason := await hook(call)) is not None:
                     raise ToolError(f"Blocked: {reason}")
             arguments = tool.validate(call.arguments)
         return tool, arguments
 
-    def _aborted(self) -> ToolResult:
-        so_far = self._progress or ToolResult()
-        return ToolResult([*so_far.content, Text(text="Aborted.")], so_far.details, is_error=True)
+    async def _aborted(self, notice: ToolResult) -> ToolResult:
+        """The last report, if the result hooks pass it in time, and then the notice."""
+        if self._progress is None:
+            return notice
+        try:
+            async with asyncio.timeout(ABORT_HOOK_SECONDS):
+                so_far = await self._through_hooks(self._progress)
+        except TimeoutError:
+            return notice
+        return replace(so_far, content=[*so_far.content, *notice.content], is_error=True)
 
     def _finish(self, result: ToolResult, started: float) -> None:
+        if not self.from_script:
+            result = replace(result, content=list(map(_for_model, result.content)))
         self._result = result
         self._duration_ms = round((time.perf_counter() - started) * 1000)
         call = self.invocation
@@ -215,19 +288,32 @@ class _Call:
         )
 
 
+def _for_model(block: Content) -> Content:
+    if isinstance(block, Text) and (text := printable(block.text)) != block.text:
+        return block.model_copy(update={"text": text})
+    return block
+
+
 def _failure(error: Exception) -> ToolResult:
-    expected = isinstance(error, ToolError | OSError)
-    return ToolResult.of(
-        str(error) if expected else f"{type(error).__name__}: {error}", is_error=True
-    )
+    if isinstance(error, OSError) and error.strerror:
+        message = error.strerror + (f": {error.filename}" if error.filename else "")
+    elif isinstance(error, ToolError | OSError) and str(error):
+        message = str(error)
+    else:
+        message = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return ToolResult.of(message, is_error=True)
 
 
-def _shortened(value: Any) -> Any:
+def shortened(value: Any, depth: int = 4) -> Any:
     """A record says what was called; it must not copy whole files into the session."""
     if isinstance(value, str) and len(value) > MAX_RECORDED_CHARS:
         return f"{value[:MAX_RECORDED_CHARS]}… ({len(value)} characters)"
+    if isinstance(value, dict | list) and not depth:
+        return "…"
     if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in value.items()}
+        items = islice(value.items(), MAX_RECORDED_ITEMS)
+        return {shortened(key): shortened(item, depth - 1) for key, item in items}
     if isinstance(value, list):
-        return [_shortened(item) for item in value[:MAX_RECORDED_CHARS]]
+        kept = [shortened(item, depth - 1) for item in value[:MAX_RECORDED_ITEMS]]
+        return kept + [f"… ({len(value)} items)"] * (len(value) > len(kept))
     return value

@@ -1,5 +1,6 @@
 """What a tool is: a name, a schema and one async function."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from pinfold.core.messages import Content, Json, Text, ToolSpec, Usage
+
+_UNPRINTABLE = r"[\x00-\x08\x0b\x0e-\x1f\x9b\ud800-\udfff]"
+
+
+def printable(text: str) -> str:
+    """Text that any provider takes: a control character becomes its symbol, a lone surrogate �."""
+    return re.sub(
+        _UNPRINTABLE, lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "�", text
+    )
 
 
 class ToolError(Exception):
@@ -53,9 +63,14 @@ class ToolContext(Protocol):
 
 
 class Arguments(BaseModel):
-    """Base of a tool's parameters: snake_case in Python, camelCase for the model."""
+    """Base of a tool's parameters: snake_case in Python, camelCase for the model.
 
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
+    An unknown one is an error: to ignore `append: true` would destroy a file.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, extra="forbid", defer_build=True
+    )
 
 
 class Tool:
@@ -87,12 +102,17 @@ class Tool:
                 f"{'.'.join(map(str, fault['loc'])) or 'arguments'}: {fault['msg']}"
                 for fault in error.errors(include_url=False, include_input=False)[:10]
             )
-            raise ToolError(f"Invalid arguments for {self.name}: {faults}") from None
+            names = ", ".join(self.parameters.get("properties", ())) or "none"
+            raise ToolError(
+                f"Invalid arguments for {self.name}: {faults}. Its parameters: {names}."
+            ) from None
 
     @cached_property
     def parameters(self) -> Json:
         schema = self.accepts.model_json_schema()
-        return _plain_schema(schema, schema.pop("$defs", {}))
+        schema = _plain_schema(schema, schema.pop("$defs", {}))
+        # The model's docstring is for programmers; the tool has its own description.
+        return {key: value for key, value in schema.items() if key != "description"}
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -102,6 +122,8 @@ class Tool:
 def _plain_schema(schema: Json, definitions: Json, enclosing: tuple[str, ...] = ()) -> Json:
     """Drop pydantic's titles, references and nullable unions: they cost tokens or upset servers."""
     schema = {key: value for key, value in schema.items() if key != "title"}
+    if schema.get("additionalProperties") is False:
+        del schema["additionalProperties"]
     if schema.get("default", ...) is None:
         del schema["default"]
         choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
