@@ -27,20 +27,18 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, data: bytes) -> None:
-    """Save an entry in one atomic step, if the folder allows. Without it, starts are just slower."""
+    """Save an entry atomically, if the folder allows. Without it, starts are just slower."""
     import tempfile
 
     folder = _folder()
     with contextlib.suppress(OSError):
         folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, key)
-            draft.touch(0o600)
-            draft.write_bytes(_checksum(data) + data)
-            draft.replace(folder / key)
-        for entry in folder.iterdir():  # what other versions of Pinfold left
-            if entry.is_file() and entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.write(_checksum(data) + data)
+        os.replace(draft.name, folder / key)
+        for entry in folder.iterdir():  # what other versions, and interrupted writes, left
+            if entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
                 entry.unlink()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from pinfold.codemode import wire
+from pinfold.codemode.eager import EagerStarter
 from pinfold.codemode.types import MIB, Call, Limits, ToolFunction
 
 _RECORDED_CHARS_EACH = 16 * 1024
@@ -28,7 +29,7 @@ class Calls:
         self._limits = limits
         self._inbox = inbox
         self._on_answer = on_answer
-        self._create_task = asyncio.get_running_loop().create_task
+        self._start_task = EagerStarter().start
         self._chars_in_flight = 0
         self._recordable_chars = _RECORDED_CHARS
         self._closing = False
@@ -48,8 +49,8 @@ class Calls:
         record = Call(name, _NOT_RECORDED)
         self.records.append(record)
         self._chars_in_flight += len(arguments)
-        task = self._create_task(self._run(call_id, record, function, arguments))
-        if not task.done():  # as it can be, if the loop has an eager task factory
+        task = self._start_task(self._run(call_id, record, function, arguments))
+        if not task.done():
             self.in_flight[call_id] = task
 
     async def _run(self, call_id: int, record: Call, function: ToolFunction, text: str) -> None:

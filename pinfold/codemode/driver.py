@@ -21,12 +21,14 @@ _FREE_IN_THREAD_BYTES = 16 * MIB
 _CROWDED_SECONDS = 4 * TICK_SECONDS
 
 
-class Driver:
-    """Owns a VM. Between ticks, a thread asks `must_stop` with the seconds computed so far."""
-
+class _Crowd:
     # When any step last outlasted its time on the loop. Steps that follow closely skip the loop,
     # or twenty busy scripts would hold it for twenty ticks in a row.
-    _last_overrun = 0.0
+    last_overrun = 0.0
+
+
+class Driver:
+    """Owns a VM. Between ticks, a thread asks `must_stop` with the seconds computed so far."""
 
     def __init__(
         self, engine: Engine, memory_bytes: int, must_stop: Callable[[float], object]
@@ -34,11 +36,12 @@ class Driver:
         self.vm = Vm(engine.module, memory_bytes)
         self.compute_seconds = 0.0
         self.stepping = False
-        self.failure: WasmError | None = None
+        self.failure: str | None = None
         """Why the VM broke. The messages that it sent before can still be read."""
         self._ticker = engine.ticker
         self._must_stop = must_stop
         self._thread: threading.Thread | None = None
+        self._ticking = False
         self._closed = False
 
     def begin_step(self, batch: str, strings: list[str]) -> None:
@@ -46,16 +49,17 @@ class Driver:
         try:
             self.vm.deliver(batch, strings)
         except WasmError as error:
-            self.failure = error
+            self.failure = str(error)
             return
+        if not self._ticking:
+            self._ticker.enter(self)
+            self._ticking = True
         self.stepping = True
         began = perf_counter()
-        if began - Driver._last_overrun > _CROWDED_SECONDS:
-            self._poll()
-            while self.stepping and perf_counter() - began < TICK_SECONDS:
-                self._poll()
+        if began - _Crowd.last_overrun > _CROWDED_SECONDS:
+            self._run_until(began, began + TICK_SECONDS)
             if self.stepping:
-                Driver._last_overrun = perf_counter()
+                _Crowd.last_overrun = perf_counter()
 
     async def resume(self) -> None:
         """Go on in a thread until the step ends, the script sends something or it must stop."""
@@ -64,11 +68,12 @@ class Driver:
 
         def work() -> None:
             try:
-                self._poll()
-                while self.stepping and not (
-                    self._closed or self.vm.has_messages() or self._must_stop(self.compute_seconds)
-                ):
-                    self._poll()
+                while self.stepping:
+                    self._run_until(perf_counter(), 0)
+                    if self._closed or self.vm.has_messages():
+                        break
+                    if self._must_stop(self.compute_seconds):
+                        break
             finally:
                 with contextlib.suppress(RuntimeError):  # the loop has closed
                     loop.call_soon_threadsafe(paused.set)
@@ -79,16 +84,23 @@ class Driver:
         await paused.wait()
         self._thread = None
 
-    def _poll(self) -> None:
-        began = perf_counter()
-        self._ticker.enter(self)
+    def _run_until(self, began: float, pause_at: float) -> None:
+        """Run the step to its end, or to the first tick after `pause_at`."""
+        now = began
         try:
-            self.stepping = not self.vm.poll()
+            while not self.vm.poll(now):
+                if (now := perf_counter()) >= pause_at:
+                    break
+            else:
+                self.stepping = False
         except WasmError as error:
-            self.stepping, self.failure = False, error
-        finally:
-            self._ticker.leave(self)
-            self.compute_seconds += perf_counter() - began
+            self.stepping, self.failure = False, str(error)
+        self.compute_seconds += perf_counter() - began
+
+    def rest(self) -> None:
+        """No step is coming soon, so the ticker may sleep."""
+        self._ticker.leave(self)
+        self._ticking = False
 
     def close(self) -> None:
         """Free the VM, as soon as no thread is running it."""
@@ -101,4 +113,5 @@ class Driver:
     def _free(self) -> None:
         if self._thread:
             self._thread.join()
+        self.rest()
         self.vm.close()

@@ -86,7 +86,7 @@ def _read_checked(path: Path) -> bytes:
 
 
 def _cache_key() -> str:
-    """A hash of all that shapes the compiled code. Wasmtime itself checks the processor's features."""
+    """A hash of all that shapes the compiled code. Wasmtime itself checks the processor."""
     here = Path(__file__).parent
     wasmtime = library_path().stat().st_size
     digest = hashlib.sha256(f"{QUICKJS_SHA256} {wasmtime} {os.uname().machine}".encode())

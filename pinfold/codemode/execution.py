@@ -17,6 +17,8 @@ from pinfold.codemode.transcript import Transcript
 from pinfold.codemode.types import JSON, MIB, Limits, Result, ScriptError, ScriptTool, StoreWrites
 from pinfold.codemode.wasmtime_api import WasmError
 
+_TURN_SECONDS = 0.001
+
 
 class _Alarm:
     """Wakes the run when something may have changed. A ring while it is awake is not kept."""
@@ -107,11 +109,11 @@ class Execution:
             await self._converse(driver)
         finally:
             driver.close()
-        if self._calls.in_flight and not self._transcript.error:
-            await asyncio.sleep(0)  # as in JavaScript, a call begins even if nothing awaits it
 
     async def _converse(self, driver: Driver) -> None:
         inbox, calls, transcript = self._inbox, self._calls, self._transcript
+        longest = wire.longest_messages(self._limits.output_chars)
+        turn_ends = perf_counter() + _TURN_SECONDS
         while True:
             if stop := self._reason_to_stop(driver.compute_seconds):
                 return transcript.fail(stop)
@@ -120,12 +122,14 @@ class Execution:
             elif inbox.entries:
                 driver.begin_step(*inbox.take_batch())
             elif calls.in_flight:
+                driver.rest()
                 await self._alarm.wait(self._deadline)
+                turn_ends = perf_counter() + _TURN_SECONDS
                 continue
             else:
                 raise wire.ProtocolError("it waits, with no call in flight")
 
-            for kind, number, text in driver.vm.messages():
+            for kind, number, text in driver.vm.messages(longest):
                 if kind == wire.CALL:
                     calls.start(number, text)
                 else:
@@ -134,9 +138,9 @@ class Execution:
                         return None
             if driver.failure:
                 return transcript.fail(self._explain(driver.failure, driver.vm.out_of_memory))
-            # The new tasks are ahead of us in the loop's queue. Those that need not wait have
-            # answered when we resume, so a whole batch costs one turn of the loop.
-            await asyncio.sleep(0)
+            if perf_counter() > turn_ends:  # tools that never wait must not starve the loop
+                await asyncio.sleep(0)
+                turn_ends = perf_counter() + _TURN_SECONDS
 
     def _aborted(self) -> ScriptError | None:
         if self._abort and self._abort.is_set():
@@ -153,18 +157,18 @@ class Execution:
         if perf_counter() >= self._deadline:
             message = f"The script timed out after its timeout_ms of {self._script.timeout_ms}."
             return ScriptError("timeout", message)
-        return self._aborted()
+        return self._aborted() if self._abort else None
 
-    def _explain(self, failure: WasmError, out_of_memory: bool) -> ScriptError:
+    def _explain(self, failure: str, out_of_memory: bool) -> ScriptError:
         if out_of_memory:
             return ScriptError(
                 "script",
                 "InternalError: out of memory. The script may use "
                 f"{self._limits.memory_bytes / MIB:g} MiB. Work on less data at a time.",
             )
-        if "call stack exhausted" in str(failure):
+        if "call stack exhausted" in failure:
             return ScriptError("script", "RangeError: Maximum call stack size exceeded")
-        raise failure
+        raise WasmError(failure)
 
     def _result(self, wall_seconds: float) -> Result:
         transcript = self._transcript

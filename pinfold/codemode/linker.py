@@ -5,7 +5,7 @@ beside a stub for each of them, in the same order, so that `call $JS_Eval` gets 
 Then the real bodies go in place of the stubs. Imports stay stubs, which trap.
 
 Our `$replace.NAME` takes the place of the engine's `NAME`, whose body moves to `$original.NAME`
-if we declare that.
+if we declare that. Our `$memory.copy` and `$memory.fill` take the place of those instructions.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,9 @@ from pinfold.codemode.wasmtime_api import assemble
 _MAGIC = b"\0asm\1\0\0\0"
 _NAMES, _TYPES, _IMPORTS, _FUNCTIONS, _MEMORY, _ELEMENTS, _CODE, _DATA = 0, 1, 2, 3, 5, 9, 10, 11
 _VALUE_TYPES = {0x7F: "i32", 0x7E: "i64", 0x7D: "f32", 0x7C: "f64"}
-_I32_CONST, _END = b"\x41", b"\x0b"
+_I32_CONST, _CALL, _END = b"\x41", b"\x10", b"\x0b"
+# In the pinned build these bytes occur only as instructions, so no decoding is needed.
+_BULK_INSTRUCTIONS = {b"\xfc\x0a\0\0": "memory.copy", b"\xfc\x0b\0": "memory.fill"}
 _PAGE_BYTES = 65536
 
 
@@ -108,8 +110,10 @@ def link(engine_module: bytes, text: str) -> bytes:
 
     bodies, real = _bodies(linked), _bodies(engine)
     first = _Reader(engine[_IMPORTS]).number()
-    bodies[first : first + len(real)] = real
     indices = _function_indices(linked)
+    for instruction, name in _BULK_INSTRUCTIONS.items():
+        real = [body.replace(instruction, _CALL + _number(indices[name])) for body in real]
+    bodies[first : first + len(real)] = real
     for name, index in indices.items():
         if name.startswith("replace."):
             target = name.removeprefix("replace.")

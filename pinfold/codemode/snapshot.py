@@ -18,7 +18,7 @@ _PRELUDE = (
     "clone.js",
     "main.js",
 )
-_NATIVES = "emit, halt, compile, encodeUtf8, decodeUtf8"
+_NATIVES = "emit, halt, callSite, compile, encodeUtf8, decodeUtf8"
 
 
 def build(quickjs: bytes) -> Module:

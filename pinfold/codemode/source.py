@@ -4,9 +4,15 @@ import json
 import re
 from typing import NamedTuple
 
-_FENCED = r"(?s)\s*(`{3,}|~{3,})[^\n`]*\n(.*)"
+from pinfold.codemode.types import ScriptError
+
+_FENCED = r"\s*+((?://.*+\n\s*+)*+)(`{3,}+|~{3,}+)[^\n`]*+\n((?s:.*))"
 _OPTIONS_LINE = r"(?m)^[ \t]*//[ \t]*@options:(.*)"
-_FRAME = r"(?m)^\s*(at .*codemode\.js):(\d{1,9})(?::(\d{1,9}))?(\)?)$"
+_FRAME = r"(?m)^ *(at .*codemode\.js):(\d{1,9})(?::(\d{1,9}))?(\)?)$"
+_MISSING_FEATURE = (
+    r"ReferenceError: (could not load module"
+    r"|(require|process|fetch|fs|Buffer|Deno|Bun|set(Timeout|Interval|Immediate)) is not defined)"
+)
 _EXAMPLE = '// @options: {"max_output_tokens": 2000, "timeout_ms": 30000}'
 _OPTION_MINIMUMS = {"max_output_tokens": 0, "timeout_ms": 1}
 _MAX_OPTION = 2**53
@@ -27,29 +33,30 @@ class Script(NamedTuple):
     def as_function(self) -> str:
         return _OPENING + self.code + _CLOSING
 
-    def frames(self, stack: str) -> list[str]:
-        """The frames of a QuickJS stack that lie in this script."""
+    def explain(self, message: str, stack: str) -> ScriptError:
+        """An error from the VM, with only this script's frames and with advice if we have any."""
         last_line = self.code.rstrip().count("\n") + 1
         frames = []
         for where, line, column, closing in re.findall(_FRAME, stack):
-            if int(line) > last_line:  # the parser was still waiting for a closing bracket
-                position = f"{last_line}"
+            position = line
+            if int(line) > last_line:  # the parser ran on into our closing
+                position = str(last_line)
+                message = "SyntaxError: the script ends too early. Is a bracket left open?"
             elif column:
-                position = (
-                    f"{line}:{max(int(column) - len(_OPENING), 1) if line == '1' else column}"
-                )
-            else:
-                position = line
+                shift = len(_OPENING) if line == "1" else 0
+                position += f":{max(int(column) - shift, 1)}"
             frames.append(f"    {where}:{position}{closing}")
-        return frames
+        if re.match(_MISSING_FEATURE, message):
+            message += ". Scripts have no modules, timers, files or network: use `tools`."
+        return ScriptError("script", message, "\n".join([message, *frames]) if frames else None)
 
 
 def parse_script(source: str) -> Script:
-    """Drop a BOM, CRs and a code fence, and read the options. Line 1 is the first inside a fence."""
+    """Drop a BOM, CRs and a code fence, whose lines do not count, and read the options."""
     code = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if code.lstrip().startswith(("```", "~~~")) and (fenced := re.match(_FENCED, code)):
-        body = fenced[2].rstrip()
-        code = body.rstrip(fenced[1][0]) if body.endswith(fenced[1]) else body
+    if ("```" in code or "~~~" in code) and (fenced := re.match(_FENCED, code)):
+        comments, fence, body = fenced.groups()
+        code = comments + body.rstrip().removesuffix(fence)
     if code.startswith("#!"):
         code = "//" + code[2:]
     if not code.strip():

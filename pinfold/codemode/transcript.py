@@ -16,9 +16,6 @@ from pinfold.codemode.types import (
     TextOutput,
 )
 
-_MAX_ERROR_CHARS = 256 * 1024
-# Escaped keys and deletions count here, which the store's own limit leaves out.
-_MAX_STORE_MESSAGE_CHARS = 8 * wire.STORE_CHARS
 _ADVICE = "Print a summary, or write the data to a file with a tool."
 
 
@@ -52,10 +49,8 @@ class Transcript:
         elif kind == wire.RETURN:
             self.calls_never_started = number
             self._return(text)
-        elif kind == wire.THROW:
-            self._throw(text)
         else:
-            raise wire.ProtocolError("an unknown kind of message")
+            self._throw(text)
 
     def _print(self, item: TextOutput | ImageOutput, chars: int) -> None:
         self._output_chars += chars
@@ -82,7 +77,7 @@ class Transcript:
     def _store(self, text: str) -> None:
         self._store_chars += len(text)
         try:
-            if self._store_chars > _MAX_STORE_MESSAGE_CHARS:
+            if self._store_chars > wire.STORE_WRITES_CHARS:
                 raise ValueError("there are too many")
             write = wire.from_json(text)
         except ValueError as error:
@@ -98,13 +93,11 @@ class Transcript:
 
     def _throw(self, text: str) -> None:
         try:
-            thrown = wire.from_json(text) if len(text) <= _MAX_ERROR_CHARS else None
+            thrown = wire.from_json(text)
         except ValueError:
             thrown = None
         match thrown:
             case [str(message), str(stack)]:
-                frames = self._script.frames(stack)
-                trace = "\n".join([message, *frames]) if frames else None
-                self.fail(ScriptError("script", message, trace))
+                self.fail(self._script.explain(message, stack))
             case _:
                 raise wire.ProtocolError("a malformed error")

@@ -18,7 +18,7 @@ _WIDE = 1 << 31
 
 _WORD = struct.Struct("<I")
 _TWO_WORDS = struct.Struct("<II")
-_TWO_TIMES = struct.Struct("<QQ")
+_TWO_TIMES = struct.Struct("<dd")
 _BATCH_AND_OUTBOX = struct.Struct("<4xIII")
 _MESSAGE = struct.Struct("<IIII4x")
 
@@ -29,9 +29,9 @@ class Vm:
     def __init__(self, module: Module, memory_bytes: int) -> None:
         self._instance = Instance(module, memory_bytes)
         self._memory = self._instance.memory()
-        self._step = self._instance.export("step")
-        self._new_string = self._instance.export("new_string")
-        self._born = time.monotonic_ns()
+        self._step = self._instance.function("step")
+        self._new_string = self._instance.function("new_string")
+        self._born = time.perf_counter()
         self._messages_read = 0
         self._small_batches, random_state = _TWO_WORDS.unpack_from(self._memory, _SMALL_BATCHES)
         if random_state:  # or else every script would repeat the snapshot's numbers
@@ -39,11 +39,10 @@ class Vm:
 
     def call(self, export: str) -> None:
         """Run an export to its end, however long that takes."""
-        self._finish(self._instance.export(export))
+        self._finish(self._instance.function(export))
 
     def _finish(self, function: object) -> None:
-        self._instance.start(function)
-        while not self._instance.poll():
+        while not self._instance.run(function):
             pass
 
     def add_string(self, text: str) -> int:
@@ -74,23 +73,21 @@ class Vm:
             address = self.add_string(batch)
         _TWO_WORDS.pack_into(self._memory, _BATCH, address, len(batch))
         self._messages_read = 0
-        self._instance.start(self._step)
 
-    def poll(self) -> bool:
-        """Set the VM's clocks, and run the step until it ends (True) or for one tick."""
-        _TWO_TIMES.pack_into(
-            self._memory, _CLOCKS, time.time_ns(), time.monotonic_ns() - self._born
-        )
-        return self._instance.poll()
+    def poll(self, now: float) -> bool:
+        """Run the step until it ends (True) or for one tick. `now` is the `perf_counter`."""
+        _TWO_TIMES.pack_into(self._memory, _CLOCKS, time.time(), now - self._born)
+        return self._instance.run(self._step)
 
     def has_messages(self) -> bool:
         undelivered, _, count = _BATCH_AND_OUTBOX.unpack_from(self._memory, _BATCH)
         return not undelivered and count > self._messages_read
 
-    def messages(self) -> Iterator[tuple[int, int, str]]:
+    def messages(self, longest: Sequence[int]) -> Iterator[tuple[int, int, str]]:
         """What the script has sent since the last look, as `(kind, number, text)`.
 
-        It works in the middle of a step, and after a trap.
+        It works in the middle of a step, and after a trap. A text is cut to `longest[kind]`, so
+        that one too large to accept is not even copied.
         """
         undelivered, outbox, count = _BATCH_AND_OUTBOX.unpack_from(self._memory, _BATCH)
         first = self._messages_read
@@ -99,15 +96,17 @@ class Vm:
         self._messages_read = count
         unread = self._span(outbox + first * _MESSAGE.size, (count - first) * _MESSAGE.size)
         for kind, number, address, shape in _MESSAGE.iter_unpack(unread):
+            if kind >= len(longest):
+                raise WasmError("it sent an unknown kind of message")
             if shape < _WIDE:
-                yield kind, number, str(self._span(address, shape), "latin-1")
+                yield kind, number, str(self._span(address, min(shape, longest[kind])), "latin-1")
             else:
-                units = self._span(address, (shape - _WIDE) * 2)
+                units = self._span(address, min(shape - _WIDE, longest[kind]) * 2)
                 yield kind, number, str(units, "utf-16-le", "surrogatepass")
 
     def _span(self, address: int, size: int) -> memoryview:
         if address + size > len(self._memory) and address + size > len(self.memory()):
-            raise WasmError("the VM pointed outside its memory")
+            raise WasmError("it pointed outside its memory")
         return self._memory[address : address + size]
 
     def memory(self) -> memoryview:

@@ -36,6 +36,7 @@ class _Bytes(ctypes.Structure):
 _RESULTS = {
     "wasm_config_new": _Pointer,
     "wasm_engine_new_with_config": _Pointer,
+    "wasmtime_call_future_delete": None,
     "wasmtime_call_future_poll": c_bool,
     "wasmtime_context_epoch_deadline_async_yield_and_update": None,
     "wasmtime_func_call_async": _Pointer,
@@ -52,6 +53,7 @@ _RESULTS = {
 }
 
 
+@functools.cache
 def library_path() -> Path:
     """The shared library inside the `wasmtime` package."""
     spec = importlib.util.find_spec("wasmtime")
@@ -63,8 +65,9 @@ def library_path() -> Path:
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(library_path()))
+def _library(loader: type[ctypes.CDLL] = ctypes.CDLL) -> ctypes.CDLL:
+    """Through `PyDLL`, calls keep the GIL, which is cheaper for the shortest."""
+    library = loader(str(library_path()))
     for name, result in _RESULTS.items():
         getattr(library, name).restype = result
     return library
@@ -82,7 +85,9 @@ def _check(failure: _Pointer, kind: str = "wasmtime_error") -> None:
         message = _Bytes()
         getattr(_library(), f"{kind}_message")(failure, byref(message))
         getattr(_library(), f"{kind}_delete")(failure)
-        raise WasmError(_take(message).decode(errors="replace").strip("\0\n")[-600:])
+        raise WasmError(
+            _take(message).decode(errors="replace").strip("\0\n").split("\n")[-1].strip()
+        )
 
 
 def assemble(text: str) -> bytes:
@@ -119,7 +124,7 @@ class Module:
         return _take(data)
 
     def tick(self) -> None:
-        """Make every running call return from `Instance.poll`. Safe from any thread."""
+        """Make every running call return from `Instance.run`. Safe from any thread."""
         self._api.wasmtime_engine_increment_epoch(self.engine)
 
     def close(self) -> None:
@@ -139,7 +144,9 @@ class Instance:
         self._context = api.wasmtime_store_context(self._store)
         self._call: _Pointer | None = None
         self._trap, self._error = _Pointer(), _Pointer()
-        self._failures = byref(self._trap), byref(self._error)
+        self._begin_call = _library(ctypes.PyDLL).wasmtime_func_call_async
+        self._poll_call = api.wasmtime_call_future_poll
+        self._end_call = _library(ctypes.PyDLL).wasmtime_call_future_delete
         self._handle = byref((c_uint64 * 2)())
         limit, default = c_int64(min(memory_bytes, _ADDRESS_SPACE)), c_int64(-1)
         api.wasmtime_store_limiter(self._store, limit, default, default, default, default)
@@ -156,11 +163,11 @@ class Instance:
             raise
         api.wasmtime_context_set_epoch_deadline(self._context, c_uint64(1))
         api.wasmtime_context_epoch_deadline_async_yield_and_update(self._context, c_uint64(1))
-        self._memory = self.export("memory")
+        self._memory = self._export("memory")
         self._base = api.wasmtime_memory_data(self._context, self._memory)
         self._reserved = memoryview(_address_space().from_address(self._base)).cast("B")
 
-    def export(self, name: str) -> Any:
+    def _export(self, name: str) -> Any:
         item = (c_uint64 * 4)()
         if not self._api.wasmtime_instance_export_get(
             self._context, self._handle, name.encode(), c_size_t(len(name)), item
@@ -172,18 +179,23 @@ class Instance:
         """The linear memory at its present size. Valid until `close`: it grows, but stays put."""
         return self._reserved[: self._api.wasmtime_memory_data_size(self._context, self._memory)]
 
-    def start(self, function: Any) -> None:
-        """Prepare a call of an export. Only `poll` runs it."""
-        self._call = self._api.wasmtime_func_call_async(
-            self._context, function, None, _NONE, None, _NONE, *self._failures
-        )
+    def function(self, name: str) -> Any:
+        """An export, ready for `run`."""
+        failures = byref(self._trap), byref(self._error)
+        return (self._context, self._export(name), None, None, None, None, *failures)
 
-    def poll(self) -> bool:
-        """Run the call, without the GIL, until it returns (True) or the module ticks (False)."""
-        if not self._api.wasmtime_call_future_poll(self._call):
+    def run(self, function: Any) -> bool:
+        """Run `function`, without the GIL, until it returns (True) or the module ticks (False).
+
+        After False, the next `run` carries on with the same call.
+        """
+        call = self._call
+        if call is None:
+            call = self._call = self._begin_call(*function)
+        if not self._poll_call(call):
             return False
-        self._api.wasmtime_call_future_delete(self._call)
         self._call = None
+        self._end_call(call)
         if self._trap or self._error:
             _check(self._trap, "wasm_trap")
             _check(self._error)
@@ -192,7 +204,7 @@ class Instance:
     def close(self) -> None:
         """Abandon any call in progress and free everything."""
         if self._call is not None:
-            self._api.wasmtime_call_future_delete(self._call)
+            self._end_call(self._call)
         self._api.wasmtime_store_delete(self._store)
 
 

@@ -16,10 +16,12 @@ ARGUMENT_CHARS = 64 * MIB
 CHARS_IN_FLIGHT = 8 * MIB  # no call starts while the arguments of those in flight are this large
 STORE_VALUE_CHARS = 256 * 1024
 STORE_CHARS = MIB
+STORE_WRITES_CHARS = 8 * STORE_CHARS  # escapes and deletions count here too
+_ERROR_CHARS = 256 * 1024
 
 # As Python objects, JSON can be twenty times the size of its text.
 _MAX_VALUES = 2_000_000
-_STRING_OR_SEPARATOR = r'"(?:[^"\\]++|\\.)*+"|[\[{,]'
+_UP_TO_SEPARATOR = r'(?s)(?:"(?:[^"\\]++|\\.)*+"?|[^"\[{,]++)*+.?'
 
 # A string this long goes beside the JSON, which spares escaping and parsing it. Looking for such
 # strings must not cost more than that saves, so only so many values of a result are looked at.
@@ -32,22 +34,46 @@ class ProtocolError(Exception):
     """The VM sent what the prelude never sends."""
 
 
+def longest_messages(output_chars: int) -> list[int]:
+    """By kind, how much of a message is worth reading: enough to see that it is over its limit."""
+    limits = {CALL: ARGUMENT_CHARS, STORE: STORE_WRITES_CHARS, THROW: _ERROR_CHARS}
+    return [limits.get(kind, output_chars) + 1 for kind in range(THROW + 1)]
+
+
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
-to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_decode = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode
+def _refuse_type(value: object) -> None:
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+# The json module's C parts, without wrappers that take longer than a small value does.
+_make_encoder = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+_ENCODER_OPTIONS = (
+    _refuse_type,
+    json.encoder.encode_basestring_ascii,
+    *(None, ":", ","),  # indent and separators
+    *(False, False, False),  # sort_keys, skipkeys, allow_nan
+)
+_scan = json.JSONDecoder(parse_constant=_refuse_constant).scan_once  # type: ignore[attr-defined]
+
+
+def to_json(value: JSON) -> str:
+    """Compact JSON in ASCII, with lone surrogates escaped."""
+    return "".join(_make_encoder({}, *_ENCODER_OPTIONS)(value, 0))
 
 
 def from_json(text: str) -> JSON:
     """Parse JSON from the VM. Raises `ValueError` if it is too much for the host."""
     if len(text) > _MAX_VALUES and sum(map(text.count, "[{,")) > _MAX_VALUES:
-        tokens = re.finditer(_STRING_OR_SEPARATOR, text)
-        if next(itertools.islice(tokens, 2 * _MAX_VALUES, None), None):
+        tokens = re.finditer(_UP_TO_SEPARATOR, text)
+        if next(itertools.islice(tokens, _MAX_VALUES, None), None):
             raise ValueError(f"it holds over {_MAX_VALUES:,} values")
     try:
-        return _decode(text)[0]
+        return _scan(text, 0)[0]
+    except StopIteration:
+        raise ValueError("it is not JSON") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
@@ -60,17 +86,21 @@ class Inbox:
 
     def put(self, call_id: int, ok: bool, value: JSON) -> None:
         """Raises `TypeError`, `ValueError` or `RecursionError` if `value` is not JSON."""
+        flag = "true" if ok else "false"
         if not _may_hold_large_string(value):
-            self.entries.append((call_id, f"[{call_id},{ok:d},{to_json(value)}]", []))
+            self.entries.append((call_id, f"[{call_id},{flag},{to_json(value)}]", []))
             return
         lifter = _Lifter()
         rest = to_json(lifter.lift(value, (2,)))
         paths = to_json(lifter.paths) if lifter.paths else "[]"
-        self.entries.append((call_id, f"[{call_id},{ok:d},{rest},{paths}]", lifter.strings))
+        self.entries.append((call_id, f"[{call_id},{flag},{rest},{paths}]", lifter.strings))
 
     def take_batch(self) -> tuple[str, list[str]]:
         """The oldest answers. A script can then drop large ones before the next arrive."""
         entries = self.entries
+        if len(entries) == 1:
+            _, text, beside = entries.popleft()
+            return f"[{text}]", beside
         texts: list[str] = []
         strings: list[str] = []
         chars = 0

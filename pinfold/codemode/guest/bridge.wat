@@ -8,10 +8,10 @@
 (global $stack_pointer (mut i32) (i32.const 2209744))
 (global $memory_base i32 (i32.const 0))
 
-(elem (i32.const 588) $emit $halt $compile $encode_utf8 $decode_utf8 $track_rejection)
+(elem (i32.const 588) $emit $halt $call_site $compile $encode_utf8 $decode_utf8 $track_rejection)
 (global $FIRST_NATIVE i32 (i32.const 588))
-(global $NATIVES i32 (i32.const 5))  ;; the parameters of the prelude, in order
-(global $TRACK_REJECTION i32 (i32.const 593))
+(global $NATIVES i32 (i32.const 6))  ;; the parameters of the prelude, in order
+(global $TRACK_REJECTION i32 (i32.const 594))
 
 (global $UNDEFINED i64 (i64.const 0x3_0000_0000))
 (global $EXCEPTION i64 (i64.const 0x6_0000_0000))
@@ -20,8 +20,8 @@
 (global $JS_STACK_BYTES i32 (i32.const 1572864))  ;; of the 2 MiB that the engine has
 
 ;; The engine leaves its first KiB unused. These addresses are shared with vm.py:
-(global $WALL_CLOCK i32 (i32.const 16))      ;; i64, nanoseconds
-(global $STEADY_CLOCK i32 (i32.const 24))    ;; i64, nanoseconds since the VM was made
+(global $WALL_CLOCK i32 (i32.const 16))      ;; f64, seconds
+(global $STEADY_CLOCK i32 (i32.const 24))    ;; f64, seconds since the VM was made
 (global $BATCH i32 (i32.const 32))           ;; JSON for `step`, which ends in a NUL
 (global $BATCH_BYTES i32 (i32.const 36))
 (global $OUTBOX i32 (i32.const 40))
@@ -68,8 +68,8 @@
   (i32.const 0))
 
 (func $replace.__wasi_clock_time_get (param $clock i32) (param i64) (param $out i32) (result i32)
-  (i64.store (local.get $out)
-    (i64.load (select (global.get $STEADY_CLOCK) (global.get $WALL_CLOCK) (local.get $clock))))
+  (i64.store (local.get $out) (i64.trunc_sat_f64_u (f64.mul (f64.const 1e9)
+    (f64.load (select (global.get $STEADY_CLOCK) (global.get $WALL_CLOCK) (local.get $clock))))))
   (i32.const 0))
 
 ;; ---- Memory ----
@@ -101,6 +101,31 @@
     (call $out_of_memory))
   (i32.store (global.get $HEAP_END) (i32.add (local.get $start) (local.get $bytes)))
   (local.get $start))
+
+;; One `memory.copy` or `memory.fill` cannot be interrupted, and takes a millisecond for each MiB
+;; of new memory. linker.py turns the engine's into calls of these two, which work in pieces.
+(global $PIECE i32 (i32.const 0x4_0000))
+
+(func $memory.copy (param $to i32) (param $from i32) (param $size i32)
+  (if (i32.gt_u (local.get $size) (global.get $PIECE))
+    (then (loop $next
+      (local.set $size (i32.sub (local.get $size) (global.get $PIECE)))
+      (if (i32.gt_u (local.get $to) (local.get $from))  ;; then from the end, as they may overlap
+        (then (memory.copy (i32.add (local.get $to) (local.get $size))
+                           (i32.add (local.get $from) (local.get $size)) (global.get $PIECE)))
+        (else (memory.copy (local.get $to) (local.get $from) (global.get $PIECE))
+              (local.set $to (i32.add (local.get $to) (global.get $PIECE)))
+              (local.set $from (i32.add (local.get $from) (global.get $PIECE)))))
+      (br_if $next (i32.gt_u (local.get $size) (global.get $PIECE))))))
+  (memory.copy (local.get $to) (local.get $from) (local.get $size)))
+
+(func $memory.fill (param $to i32) (param $byte i32) (param $size i32)
+  (if (i32.gt_u (local.get $size) (global.get $PIECE))
+    (then (loop $next
+      (local.set $size (i32.sub (local.get $size) (global.get $PIECE)))
+      (memory.fill (i32.add (local.get $to) (local.get $size)) (local.get $byte) (global.get $PIECE))
+      (br_if $next (i32.gt_u (local.get $size) (global.get $PIECE))))))
+  (memory.fill (local.get $to) (local.get $byte) (local.get $size)))
 
 ;; ---- Functions that the prelude calls. Each takes (context, this, argc, argv) ----
 
@@ -152,6 +177,22 @@
 
 ;; halt(): no `catch` or `finally` runs after this.
 (func $halt (param i32 i64 i32 i32) (result i64) unreachable)
+
+;; callSite(): a hash of where each of the innermost functions is in its bytecode. Reading these
+;; few words costs far less than making an Error for its stack.
+(func $call_site (param i32 i64 i32 i32) (result i64)
+  (local $frame i32) (local $hash i32) (local $depth i32)
+  (local.set $frame (i32.load offset=652 (i32.load (global.get $RUNTIME))))
+  (loop $outward
+    ;; Class 12 is a C function, which has no bytecode.
+    (if (i32.ne (i32.load16_u offset=10 (i32.load offset=8 (local.get $frame))) (i32.const 12))
+      (then (local.set $hash (i32.mul (i32.const 0x9e3779b1)
+        (i32.xor (i32.rotl (local.get $hash) (i32.const 15)) (i32.load offset=28 (local.get $frame)))))))
+    (local.set $frame (i32.load (local.get $frame)))
+    (local.set $depth (i32.add (local.get $depth) (i32.const 1)))
+    (br_if $outward (i32.and (i32.ne (local.get $frame) (i32.const 0))
+                             (i32.lt_u (local.get $depth) (i32.const 12)))))
+  (i64.extend_i32_u (i32.shr_u (local.get $hash) (i32.const 1))))
 
 ;; compile(source, fileName). It runs once, so its C strings go when the VM does.
 (func $compile (param $ctx i32) (param i64 i32) (param $argv i32) (result i64)
@@ -238,8 +279,10 @@
     (br_if $jobs (i32.gt_s (local.get $ran) (i32.const 0))))
   ;; A job that throws, as a `queueMicrotask` callback may, fails the script.
   (if (local.get $ran)
-    (then (i64.store (call $argument (i32.const 0)) (call $JS_GetException (call $ctx)))))
-  (call $call_prelude (global.get $IDLE) (i32.ne (local.get $ran) (i32.const 0))
+    (then
+      (i64.store (call $argument (i32.const 0)) (i64.or (global.get $FALSE) (i64.const 1)))
+      (i64.store (call $argument (i32.const 1)) (call $JS_GetException (call $ctx)))))
+  (call $call_prelude (global.get $IDLE) (select (i32.const 2) (i32.const 0) (local.get $ran))
     (call $argument (i32.const 0))))
 
 ;; The last two run once, before the snapshot. A context made this way has no `std`, `os` or
@@ -279,4 +322,6 @@
   (i64.store (global.get $TRACK) (call $JS_GetPropertyInt64 (call $ctx) (local.get $entries) (i64.const 2)))
   (call $JS_SetHostPromiseRejectionTracker
     (i32.load (global.get $RUNTIME)) (global.get $TRACK_REJECTION) (i32.const 0))
-  (call $JS_RunGC (i32.load (global.get $RUNTIME))))
+  (call $JS_RunGC (i32.load (global.get $RUNTIME)))
+  ;; The heap size for the first collection of cycles, which would copy every page of the snapshot.
+  (i32.store offset=624 (i32.load (global.get $RUNTIME)) (i32.const 0x20_0000)))

@@ -4,8 +4,6 @@ const ERROR_TYPES = [EvalError, RangeError, ReferenceError, SyntaxError, TypeErr
 const BOXES = [Boolean, Number, String, BigInt];
 const UNCLONEABLE = [Promise, WeakMap, WeakSet, WeakRef, Symbol, Iterator];
 
-const hidden = (value) => ({ value, writable: true, configurable: true });
-
 function refuseToClone(what) {
   throw new DOMException(`structuredClone() cannot copy ${what}.`, "DataCloneError");
 }

@@ -10,11 +10,12 @@ function fail(thrown, prefix = "") {
   let message = "The script threw something that cannot be shown.";
   let frames = "";
   try {
-    message = prefix + (thrown instanceof Error ? plain(thrown) : `Uncaught ${inspect(thrown, [])}`);
+    message = prefix + (thrown instanceof Error ? plain(thrown) : "Uncaught " + inspect(thrown, []));
+    message = slice(message, 0, MAX_ERROR_CHARS);
     if (typeof thrown?.stack === "string") frames = slice(thrown.stack, 0, MAX_ERROR_CHARS);
   } catch {}
   try {
-    emit(THROW, made - started, `[${stringify(slice(message, 0, MAX_ERROR_CHARS))},${stringify(frames)}]`);
+    emit(THROW, made - started, "[" + stringify(message) + "," + stringify(frames) + "]");
   } finally {
     halt();
   }
@@ -65,12 +66,12 @@ function receive(batch, ...strings) {
     if (entry[0] === 0) run(entry[2]);
     else settleCall(entry[0], entry[1], entry[2]);
   }
-  if (firstQueued !== null) startQueuedCalls();
+  if (started < made) startQueuedCalls();
 }
 
-/** No job is left to run; or one threw, and this is what. */
-function idle(...thrown) {
-  if (thrown.length > 0) fail(thrown[0]);
+/** No job is left to run; or one threw. */
+function idle(threw, thrown) {
+  if (threw) fail(thrown);
   if (returned) return succeed(returnedJson);
   if (inFlight > 0) return;
   failIfUnhandled();

@@ -1,8 +1,7 @@
 // `text`, `image` and `console`. The host counts what they print against its limits.
 
-/** For JSON.stringify: what it would silently turn into `{}`. */
-function withCollections(_, value) {
-  if (typeof value !== "object" || value === null) return value;
+/** Plain data for the objects that JSON.stringify would silently turn into `{}`. */
+function withCollections(value) {
   if (value instanceof Error) return { name: value.name, message: value.message, ...value };
   if (value instanceof Set) return [...value];
   if (!(value instanceof Map)) return value;
@@ -13,10 +12,10 @@ function withCollections(_, value) {
 function toJson(value) {
   // Copies hide cycles from JSON.stringify, unless each thing always has the same copy.
   const copies = new Map();
-  return stringify(value, (key, item) => {
+  return stringify(value, (_, item) => {
     if (typeof item !== "object" || item === null) return item;
-    const copy = copies.get(item) ?? withCollections(key, item);
-    if (copy !== item) copies.set(item, copy);
+    const copy = mapGet(copies, item) ?? withCollections(item);
+    if (copy !== item) mapSet(copies, item, copy);
     return copy;
   });
 }

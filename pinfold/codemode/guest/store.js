@@ -47,7 +47,8 @@ function load(key) {
 /** One message for each changed key: `[key, value]`, or `[key]` if it was deleted. */
 function emitStoreWrites() {
   for (const key in changedKeys) {
-    emit(STORE, 0, `[${stringify(key)}${stored[key] === undefined ? "" : `,${stored[key]}`}]`);
+    const value = stored[key] === undefined ? "" : "," + stored[key];
+    emit(STORE, 0, "[" + stringify(key) + value + "]");
   }
 }
 

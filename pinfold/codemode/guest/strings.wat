@@ -84,6 +84,17 @@
     (call $repair_utf8 (local.get $start) (local.get $end) (local.get $copy) (i32.const 0)))
   (call $free (local.get $copy)))
 
+;; ---- JSON.stringify ----
+
+(func $original.js_json_to_str (param i32 i32 i64 i64) (result i32) unreachable)
+
+;; Its check for cycles is quadratic in the depth, and its frames are so small that it would work
+;; for a minute before the stack ran out. With larger frames it stops at about 2,000 levels.
+(func $replace.js_json_to_str (param i32 i32 i64 i64) (result i32)
+  (global.set $stack_pointer (i32.sub (global.get $stack_pointer) (i32.const 768)))
+  (call $original.js_json_to_str (local.get 0) (local.get 1) (local.get 2) (local.get 3))
+  (global.set $stack_pointer (i32.add (global.get $stack_pointer) (i32.const 768))))
+
 ;; ---- Searching: most scripts split some text and filter its lines ----
 
 (func $original.string_indexof_char (param i32 i32 i32) (result i32) unreachable)

@@ -5,63 +5,67 @@ let made = 0;
 let started = 0;
 let inFlight = 0;
 let charsInFlight = 0;
-let firstQueued = null;
-let lastQueued = null;
-const awaitingHost = { __proto__: null }; // by id, which counts started calls from 1
+// These run for every call, so a call is an array: QuickJS makes one far faster than an object.
+// By id, which counts from 1: [resolve, reject, stack, size of the argument].
+const calls = setPrototypeOf([null], null);
+const queued = setPrototypeOf([null], null); // by id: [target, argument], until the call starts
+const stacks = { __proto__: null }; // by call site
 
-const hasRoom = () => inFlight < limits.callsInFlight && charsInFlight < limits.charsInFlight;
-
-function startCall(call) {
-  emit(CALL, call.target, call.json);
-  awaitingHost[++started] = call;
-  inFlight++;
-  charsInFlight += call.chars;
-  call.json = null;
-}
-
-function startQueuedCalls() {
-  while (firstQueued !== null && hasRoom()) {
-    const call = firstQueued;
-    firstQueued = call.next;
-    call.next = null;
-    startCall(call);
-  }
+let newResolve;
+let newReject;
+function capture(resolve, reject) {
+  newResolve = resolve;
+  newReject = reject;
 }
 
 /** A function that calls the host's function number `target` and gives a promise. */
 function hostFunction(target, name) {
+  const { calls: maxCalls, callsInFlight, charsInFlight: maxChars, argumentChars } = limits;
   return (args = {}) => {
-    // Once the call fails, the script's frames are gone. This remembers them.
-    const error = new Error();
-    if (++made > limits.calls) {
-      fail(new RangeError(`The script made more than ${limits.calls} tool calls.`));
-    }
-    return new Promise((resolve, reject) => {
-      const json = stringify(args);
-      if (json === undefined) throw new TypeError(`The argument of ${name} must be JSON data.`);
-      const chars = json.length;
-      if (chars > limits.argumentChars) {
-        throw new RangeError(
-          `The argument of ${name} is over ${limits.argumentChars} characters. Send it in parts.`,
-        );
+    let json;
+    try {
+      json = stringify(args);
+      if (json === undefined || json.length > argumentChars) {
+        throw new TypeError(`The argument of ${name} must be JSON of ${argumentChars} characters at most.`);
       }
-      const call = { target, json, chars, resolve, reject, error, next: null };
-      if (firstQueued === null && hasRoom()) return startCall(call);
-      if (firstQueued === null) firstQueued = call;
-      else lastQueued.next = call;
-      lastQueued = call;
-    });
+    } catch (error) {
+      return new Promise((_, reject) => reject(error));
+    }
+    if (made >= maxCalls) fail(new RangeError(`The script made more than ${maxCalls} tool calls.`));
+    // By the time that a call fails, the frames that made it are gone.
+    const stack = (stacks[callSite()] ??= new Error().stack);
+    const promise = new Promise(capture);
+    if (made === started && inFlight < callsInFlight && charsInFlight < maxChars) {
+      emit(CALL, target, json);
+      started++;
+      inFlight++;
+      charsInFlight += json.length;
+      queued[made + 1] = null;
+    } else {
+      queued[made + 1] = [target, json];
+    }
+    calls[++made] = [newResolve, newReject, stack, json.length];
+    return promise;
   };
 }
 
+function startQueuedCalls() {
+  while (started < made && inFlight < limits.callsInFlight && charsInFlight < limits.charsInFlight) {
+    const call = queued[++started];
+    queued[started] = null;
+    emit(CALL, call[0], call[1]);
+    inFlight++;
+    charsInFlight += call[1].length;
+  }
+}
+
 function settleCall(id, ok, value) {
-  const call = awaitingHost[id];
-  delete awaitingHost[id];
+  const call = calls[id];
+  calls[id] = null;
   inFlight--;
-  charsInFlight -= call.chars;
-  if (ok) return call.resolve(value);
-  defineProperty(call.error, "message", { __proto__: null, value, writable: true, configurable: true });
-  call.reject(call.error);
+  charsInFlight -= call[3];
+  if (ok) call[0](value);
+  else call[1](defineProperty(new Error(value), "stack", hidden(call[2])));
 }
 
 const tools = {};
