@@ -9,6 +9,7 @@ from pinfold.isolation.errors import (
     SandboxLost,
     SandboxUnavailable,
 )
+from pinfold.isolation.network.uplink import Uplink
 from pinfold.isolation.opening import open_sandbox
 from pinfold.isolation.plan import Notice, Plan, find_workspace
 from pinfold.isolation.policy import Policy
@@ -35,6 +36,7 @@ __all__ = [
     "SandboxLost",
     "SandboxUnavailable",
     "Started",
+    "Uplink",
     "find_workspace",
     "open_sandbox",
 ]

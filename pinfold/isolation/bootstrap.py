@@ -7,7 +7,10 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 # Each module comes after those that it imports.
-_MODULES = ("wire", "reactor", "streams", "guard", "files", "lineage", "jobs", "operations", "main")
+_MODULES = (
+    *("wire", "reactor", "streams", "guard", "files", "lineage", "jobs"),
+    *("provisions", "sockets", "operations", "main"),
+)
 
 # Bytecode spares the compiler's time, but only a Python of our own version can use it.
 _LOADER = """\

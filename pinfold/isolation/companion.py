@@ -14,3 +14,6 @@ class Companion:
 
     def after_change(self) -> None:
         """Called after each write and each command, and once more when the sandbox is gone."""
+
+    def close(self) -> None:
+        """Called last, to let go of what was held from one worker to the next."""

@@ -9,6 +9,8 @@ from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.ceiling import read_ceiling, require_boundary, under_ceiling
 from pinfold.isolation.companion import Companion
 from pinfold.isolation.errors import SandboxUnavailable
+from pinfold.isolation.network.companions import network_companions
+from pinfold.isolation.network.uplink import Uplink
 from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
 from pinfold.isolation.policy import Policy
 from pinfold.isolation.sandbox import Sandbox, StrPath
@@ -25,13 +27,15 @@ async def open_sandbox(
     image: str | None = None,
     runtime: str | None = None,
     notify: Notify = lambda notice: None,
+    uplink: Uplink | None = None,
     wait: bool = True,
 ) -> AsyncIterator[Sandbox]:
     """Open a sandbox. When the block ends, so does everything in it.
 
     `cwd` defaults to the workspace, and the workspace to the repository around `cwd`. Raises
     `SandboxUnavailable` if the backend fails its check. Without `wait`, the worker starts in
-    the background, and a failure to start is raised by the first call.
+    the background, and a failure to start is raised by the first call. An `uplink` replaces
+    how the proxy resolves, dials, and asks about hosts that the policy does not allow.
     """
     folder = Path(cwd or workspace or ".").resolve()
     root = Path(workspace).resolve() if workspace else find_workspace(folder)
@@ -47,7 +51,7 @@ async def open_sandbox(
             f"The workspace would be {root}, which puts your whole home folder in the sandbox. "
             "Change to a project's folder."
         )
-    companions = _companions(chosen, plan)
+    companions = _companions(chosen, plan, uplink)
     supervisor = Supervisor(chosen, plan, companions)
     supervisor.launch()
     try:
@@ -58,7 +62,9 @@ async def open_sandbox(
         await supervisor.close()
         for companion in companions:
             companion.after_change()
+            companion.close()
 
 
-def _companions(backend: Backend, plan: Plan) -> list[Companion]:
-    return []
+def _companions(backend: Backend, plan: Plan, uplink: Uplink | None) -> list[Companion]:
+    # The network comes last: it binds ports, which a later failure would leave bound.
+    return [*network_companions(backend, plan, uplink)]

@@ -8,6 +8,8 @@ import os
 from . import files
 from .guard import HIDE, READ, WRITE, Guard, Refused
 from .jobs import Jobs, which
+from .provisions import Provisions
+from .sockets import Sockets
 from .streams import Host
 
 TYPE_CHECKING = False
@@ -24,6 +26,8 @@ _RIPGREP_FLAGS = [
 class Operations:
     def __init__(self, host: Host) -> None:
         self._jobs = Jobs(host)
+        self._sockets = Sockets(host)
+        self._provisions = Provisions()
         self._guard = Guard({}, HIDE)
         self._environment = dict(os.environ)
         self._ripgrep = ""
@@ -71,6 +75,18 @@ class Operations:
     def set_environment(self, variables: dict[str, str]) -> None:
         self._environment |= variables
 
+    def provide(self, files: dict[str, str]) -> None:
+        self._provisions.add(files)
+
+    def listen(self, listener: int, address: str, port: int) -> int:
+        return self._sockets.listen(listener, address, port)
+
+    def accept(self, listener: int, **numbers: int) -> None:
+        self._sockets.accept(listener, **numbers)
+
+    def connect(self, address: str, port: int, **numbers: int) -> None:
+        self._sockets.connect(address, port, **numbers)
+
     def ping(self) -> None:
         """Answered after all that was asked before it."""
 
@@ -92,6 +108,7 @@ class Operations:
     def spawn(self, argv: list[str], cwd: str, env: dict[str, str], **numbers: Any) -> None:
         if not self._runs_commands:
             raise Refused(argv[0], "no-commands")
+        self._provisions.restore()
         self._jobs.start(argv, cwd, self._environment | env, **numbers)
 
     def ripgrep(self, path: str, flags: list[str], **numbers: Any) -> str:
