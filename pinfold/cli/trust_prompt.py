@@ -4,7 +4,7 @@ import asyncio
 import sys
 import termios
 
-from pinfold.cli.console import tell
+from pinfold.cli.console import can_ask, tell
 from pinfold.harness.trust import AskTrust, TrustAnswer
 from pinfold.isolation.trust import Standing, TrustRequest
 
@@ -17,7 +17,7 @@ _CHOICES: dict[str, TrustAnswer] = {"y": "yes", "p": "parent", "o": "once", "n":
 
 def terminal_prompt() -> AskTrust | None:
     """None unless a person can both see the question and answer it."""
-    return _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
+    return _ask if can_ask() else None
 
 
 def describe(request: TrustRequest) -> str:

@@ -1,5 +1,6 @@
 """Decides, before anything runs, which backend, policy and settings a run has."""
 
+import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from pinfold.isolation import (
     find_workspace,
     open_sandbox,
 )
+from pinfold.isolation.backends.host import HostBackend
 from pinfold.isolation.layers import limited, stacked, taken_away
 from pinfold.isolation.plan import Notify
 from pinfold.isolation.trust import TrustDecider, TrustStore, decide_trust
@@ -74,6 +76,8 @@ async def load_project(
     settings = user_settings(agent_dir)
     backend = options.sandbox or ("docker" if options.yolo else settings.sandbox)
     on_host = backend == "host" if isinstance(backend, str) else not backend.confines
+    if options.ci and backend == "host" and (user := os.environ.get("PINFOLD_HOST_USER")):
+        backend = HostBackend(user, secrets=[agent_dir / "auth.json", agent_dir / "models.json"])
     resources = read_resources(workspace, cwd, agent_dir)
 
     answer = False if options.ci else options.approve
@@ -179,17 +183,16 @@ def _report_skipped(resources: Resources, trusted: bool, loads_text: bool, notif
     if trusted:
         for path, reason in list(resources.unread.items())[:5]:
             notify(Notice("warning", f"Skipped {path}. {reason}."))
-    elif resources.present:
-        if skipped := resources.powerful if loads_text else resources.request.resources:
-            advice = "To load them, review them and run `pinfold trust`."
-            notify(Notice("warning", f"Untrusted project: skipped {', '.join(skipped)}. {advice}"))
+    elif skipped := resources.powerful if loads_text else resources.names:
+        advice = "To load them, review them and run `pinfold trust`."
+        notify(Notice("warning", f"Untrusted project: skipped {', '.join(skipped)}. {advice}"))
 
 
 def _void_if_changed(project: Project, store: TrustStore, notify: Notify) -> None:
     now = read_resources(project.workspace, project.cwd, project.agent_dir)
     if now.files and now.files != project.resources.files:
         store.void(now.folder)
-        names = ", ".join(now.request.resources)
+        names = ", ".join(now.names)
         message = (
             f"The run changed the project's own configuration ({names}), "
             "so it is not trusted until you review it and run `pinfold trust`."

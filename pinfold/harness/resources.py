@@ -31,6 +31,10 @@ class Resources:
     """The others, with the reason."""
 
     @property
+    def names(self) -> list[str]:
+        return [self._name(path) for path in self.present]
+
+    @property
     def powerful(self) -> list[str]:
         return [self._name(path) for path in self.present if path.name in POWERFUL]
 
@@ -41,7 +45,7 @@ class Resources:
         digest = hashlib.sha256()
         for path, content in sorted(self.files.items()):
             digest.update(b"%s\0%d\0" % (os.fsencode(self._name(path)), len(content)) + content)
-        return TrustRequest(self.folder, tuple(map(self._name, self.present)), digest.hexdigest())
+        return TrustRequest(self.folder, tuple(self.names), digest.hexdigest())
 
     def _name(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)

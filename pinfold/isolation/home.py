@@ -18,15 +18,20 @@ def private_home(plan: Plan, backend_name: str) -> Path:
 
     A sandbox has written its content: follow no link in it, and run nothing from it.
     """
-    workspace = os.fsencode(plan.workspace)
-    kept = _homes() / hashlib.sha256(workspace).hexdigest()[:24]
+    kept = _homes_of(plan.workspace)
     kept.mkdir(0o700, parents=True, exist_ok=True)
     if not (kept / _RECORD).exists():
-        (kept / _RECORD).write_bytes(workspace)
+        (kept / _RECORD).write_bytes(os.fsencode(plan.workspace))
     home = kept / f"{backend_name}-home"
     home.mkdir(0o700, exist_ok=True)
     home.chmod(0o700)
     return home.resolve()
+
+
+def forget_homes(workspace: Path) -> None:
+    """Delete the homes of one workspace, in which no sandbox runs."""
+    if (kept := _homes_of(workspace)).exists():
+        remove_tree(kept)
 
 
 def prune_homes() -> list[Path]:
@@ -47,6 +52,10 @@ def remove_tree(folder: Path) -> None:
             if stat.S_ISDIR(os.lstat(path).st_mode):
                 os.chmod(path, 0o700)
     shutil.rmtree(folder)
+
+
+def _homes_of(workspace: Path) -> Path:
+    return _homes() / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
 
 
 def _homes() -> Path:

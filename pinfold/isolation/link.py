@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # A worker that takes longer than this to acknowledge a cancellation is given up.
 PATIENCE = 5.0
+# So is one that says nothing, even to a ping, for this many times as long.
+MAX_SILENCE = 12
 
 Explain = Callable[[int, str, str | None, str | None], OSError]
 """Makes the exception for a failure's errno, message, path and policy rule."""
@@ -33,6 +35,7 @@ class Link(asyncio.Protocol):
         self._readers: dict[int, Reader] = {}
         self._writers: dict[int, Writer] = {}
         self._loss: str | None = None
+        self._silence = 0
         self.disconnected: asyncio.Future[str | None] = self._loop.create_future()
         """Done when the connection is over; it holds our reason, if we cut it."""
 
@@ -98,6 +101,7 @@ class Link(asyncio.Protocol):
         """Close the connection, which ends the worker and all that it started."""
         if not self.disconnected.done():
             self.disconnected.set_result(reason)
+        self._watchdog.cancel()
         self._transport.abort()
 
     def fail_everything(self, reason: str) -> None:
@@ -115,16 +119,30 @@ class Link(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._transport.write(worker_code())
+        self._watchdog = self._loop.call_later(PATIENCE, self._check_pulse)
+
+    def eof_received(self) -> None:
+        # An engine closes only its sending half, and would never take what we have yet to write.
+        self.cut()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.cut()
 
     def data_received(self, data: bytes) -> None:
+        self._silence = 0
         try:
             for frame in self._parser.feed(self._unwrap(data) if self._unwrap else data):
                 self._take(*frame)
         except (ValueError, RecursionError) as error:
             self.reject(f"what the protocol does not allow ({error})")
+
+    def _check_pulse(self) -> None:
+        self._silence += 1
+        self._watchdog = self._loop.call_later(PATIENCE, self._check_pulse)
+        if self._silence == 2:
+            self.send(wire.REQUEST, next(self._numbers), {"op": "ping"})
+        elif self._silence > MAX_SILENCE:
+            self.cut("its worker stopped answering")
 
     def _take(self, kind: int, number: int, fields: Any, payload: bytes) -> None:
         if kind in (wire.REPLY, wire.FAILURE):

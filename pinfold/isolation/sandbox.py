@@ -179,10 +179,10 @@ class Sandbox:
         limit: int | None = None,
     ) -> list[Match]:
         """The first `limit` lines that match a ripgrep pattern, in the text files of `walk`."""
-        flags = [f"--regexp={pattern}", f"--context={context}"]
+        flags = [f"--regexp={pattern}"]
         flags += ["--ignore-case"] * ignore_case + ["--fixed-strings"] * literal
         link = await self._link()
-        return await search(link, self.plan, self._absolute(path), flags, glob, limit)
+        return await search(link, self.plan, self._absolute(path), flags, glob, context, limit)
 
     async def _link(self) -> Link:
         return (await self._supervisor.worker()).link

@@ -51,11 +51,17 @@ async def walk(link: Link, plan: Plan, path: str, glob: str | None, limit: int |
 
 
 async def search(
-    link: Link, plan: Plan, path: str, flags: list[str], glob: str | None, limit: int | None
+    link: Link,
+    plan: Plan,
+    path: str,
+    flags: list[str],
+    glob: str | None,
+    context: int,
+    limit: int | None,
 ) -> list[Match]:
     wanted = glob_matcher(glob or "*")
     flags = [*flags, *_order(limit), "--line-number", "--with-filename", "--no-heading"]
-    flags += ["--no-context-separator", "--crlf"]
+    flags += [f"--context={context}", "--no-context-separator", "--crlf"]
     if glob and _PLAIN_NAME_GLOB.fullmatch(glob):
         flags += [f"--type-add=wanted:{glob}", "--type=wanted"]
     by_file: dict[str, list[Match]] = {}
@@ -77,11 +83,18 @@ async def search(
                     continue
                 count += separator == b":"
                 if limit is not None and count > limit:
+                    _drop_lead_up(rows, context)
                     return _in_order(by_file)
                 decoded = text.removesuffix(b"\r").decode(errors="surrogateescape")
                 rows.append(Match(name, int(line), decoded, separator == b"-"))
             unparsed = batch[position:]
     return _in_order(by_file)
+
+
+def _drop_lead_up(rows: list[Match], context: int) -> None:
+    """Remove the context of a match that is itself left out."""
+    reach = max((row.line + context for row in rows if not row.is_context), default=0)
+    rows[:] = [row for row in rows if row.line <= reach]
 
 
 def _order(limit: int | None) -> list[str]:
