@@ -10,11 +10,10 @@ from pinfold.isolation.bootstrap import WORKER_ARGUMENTS
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.home import private_home
 from pinfold.isolation.plan import Plan
+from pinfold.isolation.policy import DEFAULT_MEMORY, DEFAULT_PROCESSES
 
 HOME = "/pinfold-home"
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
-DEFAULT_PROCESSES = 4096
-LEAST_MEMORY = 32 * 2**20
 
 _HOSTNAME = "pinfold"
 _HOSTS = f"127.0.0.1 localhost {_HOSTNAME}\n::1 localhost\n"
@@ -49,8 +48,6 @@ def check_limits(engine: Engine, plan: Plan) -> None:
                 f"This engine cannot enforce a limit on {limit}. It needs that cgroup controller "
                 "and, if rootless, cgroup v2 with delegation. Enable that, or drop the limit."
             )
-    if plan.policy.memory is not None and plan.policy.memory < LEAST_MEMORY:
-        raise SandboxUnavailable("A container needs at least 32MiB of memory. Raise --memory.")
     runtimes = engine.info.get("Runtimes") or {}
     if plan.runtime and plan.runtime not in runtimes:
         raise SandboxUnavailable(
@@ -130,7 +127,8 @@ class Blueprint:
         }
 
     def memory(self) -> int:
-        return int(self.plan.policy.memory or self.engine.info["MemTotal"] * 3 // 4)
+        default = min(DEFAULT_MEMORY, self.engine.info["MemTotal"] * 3 // 4)
+        return int(self.plan.policy.memory or default)
 
     def _image_says(self, key: str) -> list[str]:
         return list((self.image.get("Config") or {}).get(key) or ())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pinfold.isolation.backends.docker import janitor
 from pinfold.isolation.backends.docker.config import Blueprint
-from pinfold.isolation.backends.docker.engine import Engine, explanation
+from pinfold.isolation.backends.docker.engine import Engine, explanation, unshared
 from pinfold.isolation.backends.docker.runtime import Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 
@@ -44,6 +44,8 @@ class Container:
             try:
                 return self._start(api)
             except APIError as error:
+                if "bind source path does not exist" in explanation(error):
+                    raise unshared(engine.address) from error
                 raise SandboxUnavailable(
                     f"The container did not start: {explanation(error)}"
                 ) from error

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
+
 
 @dataclass(frozen=True)
 class Engine:
@@ -93,6 +95,11 @@ def _address() -> str:
 
 
 def _address_of_context() -> tuple[str, bool]:
+    settings = os.path.expanduser(os.environ.get("DOCKER_CONFIG") or "~/.docker")
+    if not (os.environ.get("DOCKER_CONTEXT") or os.path.isdir(f"{settings}/contexts")):
+        # `auto` comes this way on machines without Docker, and need not wait for the SDK.
+        return DEFAULT_ADDRESS, False
+
     from docker import ContextAPI
     from docker.context.config import get_current_context_name
 

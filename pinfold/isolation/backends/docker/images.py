@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import textwrap
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -70,7 +71,7 @@ class Builder:
             if not inspect_image(self.api, recipe.tag):
                 self.report(f"Building {recipe.repository}, which is needed only once.")
                 self.build(recipe)
-        return self.api.inspect_image(recipe.tag)
+        return dict(self.api.inspect_image(recipe.tag))
 
     def build(self, recipe: Recipe) -> None:
         base = self.base or os.environ.get("PINFOLD_IMAGE_BASE") or DEFAULT_BASE
@@ -100,7 +101,7 @@ class Builder:
                 )
             for line in lines:
                 if line.lower().startswith(("step ", "fetched ", "[")):
-                    self.report(f"{tag.partition(':')[0]}: {line[:80]}")
+                    self.report(f"{tag.rsplit(':', 1)[0]}: {textwrap.shorten(line, 72)}")
             self._report_layer(base, event)
 
     def pull(self, name: str) -> Json:
@@ -120,7 +121,7 @@ class Builder:
                 f"The image {name} is not on this engine, and pulling it failed: "
                 f"{explanation(error)}\nCheck its name, and `docker login` if it is private."
             ) from error
-        return self.api.inspect_image(name)
+        return dict(self.api.inspect_image(name))
 
     def _report_layer(self, name: str, event: Json) -> None:
         if event.get("status") in ("Download complete", "Pull complete"):
@@ -147,6 +148,6 @@ def inspect_image(api: "APIClient", name: str) -> Json | None:
     from docker.errors import NotFound
 
     try:
-        return api.inspect_image(name)
+        return dict(api.inspect_image(name))
     except NotFound:
         return None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pinfold.isolation.backends.docker.engine import find_engine
 from pinfold.isolation.backends.docker.images import RUNTIME, SANDBOX, inspect_image
 from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
+from pinfold.isolation.errors import SandboxUnavailable
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -19,13 +20,16 @@ _SECONDS_TO_START = 60
 def prune() -> list[str]:
     """Remove stopped containers and outdated volumes and images, and return a line for each.
 
-    What a running sandbox uses stays. This blocks, and raises `SandboxUnavailable` if there is
-    no engine.
+    What a running sandbox uses stays. Where no engine can be used, there is nothing to remove.
     """
+    try:
+        engine = find_engine()
+    except SandboxUnavailable:
+        return []
     from docker.errors import APIError
 
     removed = []
-    with find_engine().client() as api:
+    with engine.client() as api:
         for description, remove in _leftovers(api):
             try:
                 remove()

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from pinfold.isolation.backends.docker.engine import Json
 from pinfold.isolation.errors import SandboxUnavailable
-from pinfold.isolation.plan import Access
+from pinfold.isolation.mounts import mounts_of
+from pinfold.isolation.paths import Rules, deciding
 from pinfold.locations import cache_dir
 
 
@@ -29,35 +29,24 @@ class Mounts:
     def temporary(self, target: str, size: int) -> None:
         self.tmpfs[target] = f"rw,exec,nosuid,nodev,mode=1777,size={size}"
 
-    def add_paths(self, paths: Mapping[Path, Access], image_volumes: list[str]) -> None:
-        """Mount what exists of `paths`. A mount on anything else would leave a placeholder."""
-        mounted: dict[Path, Access] = {}
-        for path, access in sorted(_with_volumes_covered(paths, image_volumes).items()):
-            around = _innermost(path, mounted)
-            is_visible = around is not None and mounted[around] != "hide"
-            if not os.path.lexists(path) or (access == "hide" and not is_visible):
-                continue
-            if path.resolve() != path:
-                # The plan is older than this start, and an earlier sandbox may have been here.
-                raise SandboxUnavailable(
-                    f"{path} now leads through a symbolic link, so it is not mounted. "
-                    "Check what made that link, then start Pinfold again."
-                )
-            if around and mounted[around] == "write" and access != "write":
-                # A folder that is a mount cannot be renamed, with what is protected in it.
-                for folder in reversed(path.relative_to(around).parents[:-1]):
-                    self._add(around / folder, "write")
-                    mounted[around / folder] = "write"
-            self._add(path, access)
-            mounted[path] = access
-
-    def _add(self, path: Path, access: Access) -> None:
-        if access != "hide":
-            self.bind(path, path, read_only=access == "read")
-        elif path.is_dir():
-            self.tmpfs[str(path)] = "ro,mode=755"
-        else:
-            self.text("", path)
+    def add_paths(self, rules: Rules, image_volumes: list[str]) -> None:
+        mounts = mounts_of(rules)
+        # The engine puts a new volume on each VOLUME of the image that has no mount of its own.
+        for volume in map(Path, image_volumes):
+            if around := deciding(mounts, volume):
+                if around != volume and not (volume.is_dir() and volume.resolve() == volume):
+                    raise SandboxUnavailable(
+                        f"The image declares a VOLUME at {volume}, which the engine would create "
+                        f"inside {around}. Make that folder yourself, or use another image."
+                    )
+                mounts[volume] = mounts[around]
+        for path, mount in mounts.items():
+            if mount != "hide":
+                self.bind(path, path, read_only=mount == "read")
+            elif path.is_dir():
+                self.tmpfs[str(path)] = "ro,mode=755"
+            else:
+                self.text("", path)
 
     def _free(self, target: str) -> None:
         """The plan may name a path, such as /tmp, that would otherwise be the sandbox's own."""
@@ -75,21 +64,3 @@ def stored(content: str) -> Path:
         draft.write_bytes(data)
         draft.replace(path)
     return path.resolve()
-
-
-def _with_volumes_covered(paths: Mapping[Path, Access], volumes: list[str]) -> dict[Path, Access]:
-    """The engine puts a new volume on each VOLUME of the image that has no mount of its own."""
-    covered = dict(paths)
-    for volume in map(Path, volumes):
-        if around := _innermost(volume, paths):
-            if paths[around] == "hide" or not volume.is_dir():
-                raise SandboxUnavailable(
-                    f"The image declares a VOLUME at {volume}, which the engine would create "
-                    f"inside {around}. Make that folder yourself, or use another image."
-                )
-            covered.setdefault(volume, paths[around])
-    return covered
-
-
-def _innermost(path: Path, rules: Mapping[Path, Access]) -> Path | None:
-    return next((folder for folder in path.parents if folder in rules), None)
