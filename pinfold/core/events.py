@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic.alias_generators import to_camel
 
-from pinfold.core.messages import AssistantMessage, Json, Record
+from pinfold.core.messages import AssistantMessage, Json, Record, ToolResultMessage
 from pinfold.core.tool import ToolResult
 
 
@@ -24,6 +24,7 @@ class Event:
 
 
 Emit = Callable[[Event], None]
+CompactionReason = Literal["manual", "threshold", "overflow"]
 
 
 def _plain(value: Any) -> Any:
@@ -80,3 +81,134 @@ class ToolExecutionEnd(Event):
     is_error: bool
     duration_ms: int
     parent_tool_call_id: str | None = None
+
+
+@dataclass(eq=False, repr=False)
+class MessageStart(Event):
+    type = "message_start"
+    message: Record
+
+
+@dataclass(eq=False, repr=False)
+class MessageEnd(Event):
+    """The message is final, and in the session."""
+
+    type = "message_end"
+    message: Record
+
+
+class TurnStart(Event):
+    type = "turn_start"
+
+
+@dataclass(eq=False, repr=False)
+class TurnEnd(Event):
+    type = "turn_end"
+    message: AssistantMessage
+    tool_results: list[ToolResultMessage]
+
+
+class AgentStart(Event):
+    type = "agent_start"
+
+
+@dataclass(eq=False, repr=False)
+class AgentEnd(Event):
+    """The loop has stopped. A retry, a compaction or a queued message may start it again."""
+
+    type = "agent_end"
+    messages: list[Record]
+    will_retry: bool
+
+
+@dataclass(eq=False, repr=False)
+class AgentSettled(Event):
+    """The last event of a run."""
+
+    type = "agent_settled"
+    aborted: bool
+    error_message: str | None = None
+
+
+@dataclass(eq=False, repr=False)
+class QueueUpdate(Event):
+    type = "queue_update"
+    steering: list[str]
+    follow_up: list[str]
+
+
+@dataclass(eq=False, repr=False)
+class AutoRetryStart(Event):
+    type = "auto_retry_start"
+    attempt: int
+    max_attempts: int
+    delay_ms: int
+    error_message: str
+
+
+@dataclass(eq=False, repr=False)
+class AutoRetryEnd(Event):
+    type = "auto_retry_end"
+    success: bool
+    attempt: int
+    final_error: str | None = None
+
+
+class SummarizationRetryScheduled(AutoRetryStart):
+    type = "summarization_retry_scheduled"
+
+
+@dataclass(eq=False, repr=False)
+class SummarizationRetryAttemptStart(Event):
+    type = "summarization_retry_attempt_start"
+    source: Literal["compaction", "branchSummary"]
+    reason: CompactionReason | None
+
+
+class SummarizationRetryFinished(Event):
+    type = "summarization_retry_finished"
+
+
+@dataclass(eq=False, repr=False)
+class CompactionStart(Event):
+    type = "compaction_start"
+    reason: CompactionReason
+
+
+@dataclass(eq=False, repr=False)
+class CompactionEnd(Event):
+    type = "compaction_end"
+    reason: CompactionReason
+    result: Record | None = None
+    aborted: bool = False
+    will_retry: bool = False
+    error_message: str | None = None
+
+
+@dataclass(eq=False, repr=False)
+class EntryAppended(Event):
+    """A `custom` entry was added to the session."""
+
+    type = "entry_appended"
+    entry: Json
+
+
+@dataclass(eq=False, repr=False)
+class SessionInfoChanged(Event):
+    type = "session_info_changed"
+    name: str | None
+
+
+@dataclass(eq=False, repr=False)
+class ThinkingLevelChanged(Event):
+    type = "thinking_level_changed"
+    level: str
+
+
+@dataclass(eq=False, repr=False)
+class BashExecutionUpdate(Event):
+    """Output of a command that the user runs."""
+
+    type = "bash_execution_update"
+    id: str | None
+    delta: str

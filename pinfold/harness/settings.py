@@ -3,26 +3,19 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 from pydantic.alias_generators import to_camel
 
 from pinfold import jsonfile
 from pinfold.core.compaction.settings import CompactionSettings
 from pinfold.core.messages import Json, Record
 from pinfold.core.model import ThinkingLevel
+from pinfold.core.queues import QueueMode
+from pinfold.core.retry import RetrySettings
 from pinfold.isolation import Policy
-
-QueueMode = Literal["all", "one-at-a-time"]
 
 # A project chooses neither its boundary nor its own trust, however much it is trusted.
 _USERS_ALONE = ("defaultProjectTrust", "sandbox", "runtime", "policy")
-
-
-class RetrySettings(Record):
-    enabled: bool = True
-    max_retries: NonNegativeInt = 3
-    base_delay_ms: NonNegativeInt = 2000
-    max_agent_delay_ms: NonNegativeInt = 60_000
 
 
 class ImageSettings(Record):
@@ -34,7 +27,7 @@ class CodemodeSettings(Record):
     mode: Literal["on", "only"] = "on"
     engine: str | None = None
     """The path of another copy of the QuickJS engine."""
-    memory_mb: PositiveInt | None = None
+    memory_mb: int | None = Field(default=None, ge=4, le=4095)
     compute_seconds: PositiveFloat | None = None
 
 

@@ -1,0 +1,80 @@
+"""The `pinfold` command. It loads only the module of the command that was asked for."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+COMMANDS = {
+    "run": "Run one codemode script. Needs no model.",
+    "exec": "Run one command in the sandbox.",
+    "auth": "Manage providers' keys.",
+    "image": "Build the Docker image.",
+    "trust": "Decide what a project may load.",
+    "doctor": "Show what works here, and that it confines.",
+    "prune": "Remove what sandboxes have left behind.",
+}
+"""Each is a module of this package, with a typer `app`."""
+
+BROKEN_PIPE = 128 + 13
+
+
+def main() -> None:
+    # Start-up makes many objects and no garbage. `signals.start_collecting` turns this back on.
+    gc.disable()
+    code = _run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except BrokenPipeError:
+        code = BROKEN_PIPE
+    # Everything is closed by now, and tearing the interpreter down would only take time.
+    os._exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    import typer
+
+    name, arguments = _split_command(arguments)
+    try:
+        command = typer.main.get_command(import_module(f"{__name__}.{name or 'agent'}").app)
+        with command.make_context(f"pinfold {name}".strip(), arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return 128 + 2
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except Exception as error:
+        return _report(error)
+    return 0
+
+
+def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
+    """The subcommand, if there is one, and its arguments. Only `--agent-dir` may precede it."""
+    match arguments:
+        case [name, *rest] if name in COMMANDS:
+            return name, rest
+        case ["--agent-dir", folder, name, *rest] if name in COMMANDS:
+            os.environ["PINFOLD_DIR"] = folder
+            return name, rest
+    return "", arguments
+
+
+def _report(error: Exception) -> int:
+    """Print an error that the user can act on, and give its exit code. Any other is raised."""
+    import typer
+
+    from pinfold.cli.console import tell
+    from pinfold.core.session import SessionError
+    from pinfold.errors import SetupError
+    from pinfold.isolation import SandboxUnavailable
+
+    if isinstance(error, typer.TyperException):
+        error.show()  # type: ignore[attr-defined]
+        return 2
+    if not isinstance(error, SetupError | SessionError | OSError):
+        raise error
+    tell(f"pinfold: {error}")
+    return 2 if isinstance(error, SetupError | SessionError | SandboxUnavailable) else 1

@@ -1,0 +1,204 @@
+"""`pinfold [@file...] [message...]`: the agent itself."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from pinfold import __version__
+from pinfold.cli import COMMANDS, oneshot
+from pinfold.cli.console import can_ask, show, show_notice
+from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
+from pinfold.cli.prompts import build_prompts, text_or_file
+from pinfold.cli.sandbox_flags import with_sandbox_flags
+from pinfold.cli.session_flags import SessionFlags
+from pinfold.cli.signals import run_until_signal, start_collecting
+from pinfold.cli.stdin import read_piped
+from pinfold.core.model import ThinkingLevel
+from pinfold.core.session import Session
+from pinfold.errors import SetupError
+from pinfold.harness.models import Models
+from pinfold.harness.opening import start_agent
+from pinfold.harness.options import AgentOptions, ToolChoice
+from pinfold.harness.project import SandboxOptions, load_project
+
+Mode = Literal["text", "json"]
+
+NO_TERMINAL_UI = """Pinfold has no interactive mode yet. Give it a task with -p:
+
+  pinfold -p "Fix the failing test"
+  pinfold -c -p "Now add a test for the empty case"    (continues that session)
+
+`pinfold --help` lists the rest."""
+# Pi's clients pass these. Each turns off something that Pinfold does not do in the first place.
+ACCEPTED = (
+    *("--no-extensions", "-ne", "--no-skills", "-ns", "--no-prompt-templates", "-np"),
+    *("--no-themes", "--no-mcp", "--offline"),
+)
+EPILOG = "\b\nCommands:\n" + "\n".join(f"  {name:<8}{about}" for name, about in COMMANDS.items())
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+def _value(names: str, metavar: str, help: str, **limits: Any) -> Any:
+    return Option(*names.split(), metavar=metavar, help=help, **limits)
+
+
+def _switch(names: str, help: str) -> Any:
+    return Option(*names.split(), help=help)
+
+
+@app.command(epilog=EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
+@with_sandbox_flags
+def main(
+    sandbox_options: SandboxOptions,
+    words: Annotated[list[str] | None, Argument(metavar="[@FILE...] [MESSAGE...]")] = None,
+    print_mode: Annotated[bool, _switch("--print -p", "Print the last answer and exit.")] = False,
+    mode: Annotated[Mode, _value("--mode", "text|json", "json prints every event.")] = "text",
+    model: Annotated[str | None, _value("--model", "[PROVIDER/]ID[:LEVEL]", "The model.")] = None,
+    provider: Annotated[str | None, _value("--provider", "NAME", "The model's provider.")] = None,
+    api_key: Annotated[str | None, _value("--api-key", "KEY", "Its key, for this run.")] = None,
+    thinking: Annotated[
+        ThinkingLevel | None,
+        _value("--thinking", "LEVEL", "off, minimal, low, medium, high, xhigh or max."),
+    ] = None,
+    scope: Annotated[
+        list[str] | None, _value("--models", "PATTERNS", "Choose among these models only.")
+    ] = None,
+    list_models: Annotated[
+        bool, _switch("--list-models", "List the models, or those that match a word.")
+    ] = False,
+    max_turns: Annotated[
+        int | None, _value("--max-turns", "N", "Stop after this many answers.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, _value("--max-cost", "DOLLARS", "Stop once this much is spent.")
+    ] = None,
+    latest: Annotated[bool, _switch("--continue -c", "Continue the latest session.")] = False,
+    pick: Annotated[bool, _switch("--resume -r", "Pick a session from a list.")] = False,
+    session: Annotated[str | None, _value("--session", "PATH|ID", "Continue that session.")] = None,
+    session_id: Annotated[
+        str | None, _value("--session-id", "ID", "Continue or start the session of this id.")
+    ] = None,
+    fork: Annotated[str | None, _value("--fork", "PATH|ID", "Continue in a copy of it.")] = None,
+    no_session: Annotated[bool, _switch("--no-session", "Save no session.")] = False,
+    session_dir: Annotated[Path | None, _value("--session-dir", "DIR", "Keep them here.")] = None,
+    name: Annotated[str | None, _value("--name -n", "NAME", "Name the session.")] = None,
+    export: Annotated[
+        Path | None, _value("--export", "FILE [PAGE]", "Write a session as an HTML page.")
+    ] = None,
+    tools: Tools = None,
+    exclude_tools: ExcludeTools = None,
+    no_builtin: Annotated[bool, _switch("--no-builtin-tools -nbt", "No built-in tools.")] = False,
+    no_tools: Annotated[bool, _switch("--no-tools -nt", "No tools at all.")] = False,
+    system_prompt: Annotated[
+        str | None, _value("--system-prompt", "TEXT|FILE", "Replace Pinfold's guidance.")
+    ] = None,
+    additions: Annotated[
+        list[str] | None, _value("--append-system-prompt", "TEXT|FILE", "Add to it.")
+    ] = None,
+    no_context: Annotated[
+        bool, _switch("--no-context-files -nc", "Read no AGENTS.md or CLAUDE.md.")
+    ] = False,
+    agent_dir: AgentDir = None,
+    version: Annotated[bool, _switch("--version -v", "Print the version.")] = False,
+    accepted: Annotated[bool, Option(*ACCEPTED, hidden=True)] = False,
+) -> None:
+    """A coding agent whose tools run in a sandbox. Messages run in turn; piped input and each
+    @FILE, which may be an image, go with the first."""
+    words, agent_dir = words or [], agent_folder(agent_dir)
+    if version:
+        return show(__version__)
+    if list_models:
+        return _list_models(agent_dir, " ".join(words))
+    if export:
+        return _export(export, words)
+    if not print_mode and mode == "text" and sys.stdin.isatty() and sys.stdout.isatty():
+        raise SetupError(NO_TERMINAL_UI)
+
+    session_flags = SessionFlags(latest, pick, session, fork, no_session, session_id)
+    session_flags.check()
+    only = split_lists(tools)
+    options = AgentOptions(
+        model=model,
+        provider=provider,
+        api_key=api_key,
+        thinking=thinking,
+        scope=split_lists(scope),
+        tools=ToolChoice(
+            only=(only or []) if no_tools else only,
+            exclude=split_lists(exclude_tools) or (),
+            builtin=not (no_builtin or no_tools),
+        ),
+        system_prompt=system_prompt,
+        append_system_prompt=additions or (),
+        context_files=not no_context,
+        session_dir=session_dir,
+        max_turns=max_turns,
+        max_cost=max_cost,
+    )
+    words, piped = _take_input(words)
+    work = _run(mode, words, piped, agent_dir, sandbox_options, options, session_flags, name)
+    raise typer.Exit(run_until_signal(work))
+
+
+def _take_input(words: list[str]) -> tuple[list[str], str]:
+    messages = [word for word in words if word != "-" and word.strip()]
+    required = "-" in words or not (messages or os.isatty(0))
+    piped = read_piped(required=required).decode("utf-8-sig", "replace")
+    if not (messages or piped.strip()):
+        raise SetupError('There is no prompt. Give one, as in: pinfold -p "Explain this project"')
+    return messages, piped
+
+
+async def _run(
+    mode: Mode,
+    words: Sequence[str],
+    piped: str,
+    agent_dir: Path,
+    sandbox_options: SandboxOptions,
+    options: AgentOptions,
+    session_flags: SessionFlags,
+    name: str | None,
+) -> int:
+    may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
+    ask = None
+    if may_ask:
+        from pinfold.cli.trust_prompt import terminal_prompt
+
+        ask = terminal_prompt()
+    project = await load_project(Path.cwd(), agent_dir, sandbox_options, show_notice, ask=ask)
+    read = partial(text_or_file, cwd=project.cwd, workspace=project.workspace)
+    options = options._replace(
+        system_prompt=options.system_prompt and read(options.system_prompt),
+        append_system_prompt=[*map(read, options.append_system_prompt)],
+    )
+    open_session = partial(session_flags.open, project.cwd, may_ask)
+    async with start_agent(project, options, open_session, show_notice) as agent:
+        resize = project.settings.images.auto_resize
+        prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
+        if name is not None:
+            agent.set_name(name)
+        start_collecting()
+        present = oneshot.print_events if mode == "json" else oneshot.print_answer
+        return await present(agent, prompts)
+
+
+def _list_models(agent_dir: Path, search: str) -> None:
+    from pinfold.cli.model_list import print_models
+
+    print_models(Models(agent_dir), search or None)
+
+
+def _export(source: Path, words: list[str]) -> None:
+    from pinfold.harness.export import export_html
+
+    if len(words) > 1:
+        raise SetupError("--export takes a session file and, if you like, the page to write.")
+    with Session.open(source, read_only=True) as session:
+        show(str(export_html(session, Path(words[0]) if words else None)))

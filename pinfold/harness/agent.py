@@ -1,0 +1,323 @@
+"""One agent: a session, a model and a sandbox. Every interface drives this class."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pinfold.core import events
+from pinfold.core.budget import Budget
+from pinfold.core.compaction import Compaction, CompactionError
+from pinfold.core.loop import Loop
+from pinfold.core.messages import AssistantMessage, Image, Json, Text, UserMessage, text_of
+from pinfold.core.model import THINKING_LEVELS, Model, ThinkingLevel
+from pinfold.core.queues import Queues
+from pinfold.core.retry import Retrier
+from pinfold.core.session import BashExecution, Message, Session, rewind_point, totals
+from pinfold.errors import SetupError
+from pinfold.harness.compactor import Compactor
+from pinfold.harness.conversation import Conversation
+from pinfold.harness.instructions import Instructions
+from pinfold.harness.model_choice import ModelChooser, thinking_level
+from pinfold.harness.models import Models
+from pinfold.harness.notices import Notices
+from pinfold.harness.options import AgentOptions
+from pinfold.harness.project import Project
+from pinfold.harness.prompt import system_prompt
+from pinfold.harness.runs import Activity, Listeners, Outcome, Run
+from pinfold.harness.sessions import SessionFolder
+from pinfold.harness.toolbox import Toolbox
+from pinfold.harness.user_shell import UserShell
+from pinfold.isolation import Notice
+
+T = TypeVar("T")
+
+
+class Agent:
+    """Get one from `open_agent`. It does one thing at a time: a run, a compaction or a move.
+
+    `queues`, `retrier.settings`, `compactor.settings`, `budget`, `tools` and `instructions` may be
+    changed at any time, and hold from the next request on. Nothing here rewrites settings.json.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        options: AgentOptions,
+        tools: Toolbox,
+        notices: Notices,
+        models: Models,
+        sessions: SessionFolder,
+        session: Session,
+        instructions: Instructions,
+    ) -> None:
+        settings = project.settings
+        self.project, self.models, self.sessions = project, models, sessions
+        self.tools, self.sandbox, self.instructions = tools, tools.sandbox, instructions
+        self._listeners, self._activity = Listeners(), Activity()
+        self._notify, self._emit = notices.receive, self._listeners.emit
+        self._running: asyncio.Task[Outcome] | None = None
+        self.budget = Budget(options.max_turns, options.max_cost)
+        self.queues = Queues(self._emit, settings.steering_mode, settings.follow_up_mode)
+        self.retrier = Retrier(settings.retry, self._emit)
+        self.compactor = Compactor(
+            settings.compaction, models, settings.retry, self.budget, self._emit
+        )
+        self.chooser = ModelChooser(models, settings, options.scope, self._notify)
+        self._shell = UserShell(tools, self.add_message, self._emit)
+        tools.dispatcher.emit = self._emit
+        tools.dispatcher.result_hooks.append(notices.annotate)
+        self.subscribe(notices.watch)
+        self.subscribe(tools.watch)
+
+        model, level = self.chooser.at_start(options.model, options.provider, session)
+        self._conversation = Conversation(
+            session, model, tools, self.compactor,
+            lambda: self.system_prompt, settings.images.block_images,
+        )  # fmt: skip
+        self._loop = Loop(
+            self._conversation, models, self.tools.dispatcher,
+            self.queues, self.retrier, self.budget, self._emit,
+        )  # fmt: skip
+        self._wanted_thinking: ThinkingLevel = settings.default_thinking_level
+        self._adopt(session, model, options.thinking or level)
+
+    # Running
+
+    def subscribe(self, listener: events.Emit) -> Callable[[], None]:
+        """Call `listener` with each event, as it happens. Returns the function that stops that."""
+        return self._listeners.add(listener)
+
+    def prompt(self, text: str, images: Sequence[Image] = ()) -> Run:
+        """`async for event in agent.prompt(...)`, or `outcome = await agent.prompt(...)`."""
+        return Run(partial(self.start, text, images), self._activity, self._listeners)
+
+    def start(self, text: str, images: Sequence[Image] = ()) -> asyncio.Task[Outcome]:
+        """Begin a run in the background, or raise `AgentBusy`. No event precedes the return."""
+        self._running = self._activity.start(self._run(_user_message(text, images)))
+        return self._running
+
+    def steer(self, text: str, images: Sequence[Image] = ()) -> None:
+        """Queue a message for the model's next request, after its present calls."""
+        self.queues.steering.put(_user_message(text, images))
+
+    def follow_up(self, text: str, images: Sequence[Image] = ()) -> None:
+        """Queue a message for when the model would stop."""
+        self.queues.follow_up.put(_user_message(text, images))
+
+    async def abort(self) -> None:
+        """End whatever is under way, and return once it is recorded. The queues are kept."""
+        await self._activity.abort()
+
+    async def idle(self) -> None:
+        await self._activity.idle()
+
+    async def compact(self, instructions: str | None = None) -> Compaction:
+        """Abort any run, and summarise the older messages. Raises `CompactionError`."""
+        await self._make_idle()
+        work = self.compactor.compact(self.session, self.model, "manual", instructions)
+        return await self._summarise(work)
+
+    async def bash(
+        self, command: str, *, exclude_from_context: bool = False, id: str | None = None
+    ) -> BashExecution:
+        """Run the user's own command, even during a run. The model sees it with its next request.
+
+        Its output comes in `bash_execution_update` events that carry `id`. Raises `ToolError` if
+        the command could not be run.
+        """
+        return await self._shell.run(command, exclude_from_context, id)
+
+    async def abort_bash(self) -> None:
+        await self._shell.abort()
+
+    def add_message(self, message: Message) -> None:
+        """Put a message in the session without starting a run. During one, it waits for a gap."""
+        if self.is_streaming:
+            self._conversation.held_back.append(message)
+        else:
+            self.session.append_message(message)
+
+    async def _run(self, prompt: UserMessage) -> Outcome:
+        outcome = Outcome(None, RuntimeError("Pinfold itself failed."))
+        try:
+            outcome = await self._conversation.run(self._loop, self.queues, [prompt])
+        finally:
+            self._running = None
+            self._activity.release()
+            error = str(outcome.error) if outcome.error else None
+            self._emit(events.AgentSettled(outcome.aborted, error))
+        return outcome
+
+    async def _summarise(self, work: Coroutine[Any, Any, T]) -> T:
+        task = self._activity.start(work)
+        await self._activity.wait_for(task)
+        if task.cancelled():
+            raise CompactionError("The summary was aborted. The history is unchanged.")
+        return task.result()
+
+    # State
+
+    @property
+    def is_streaming(self) -> bool:
+        """Whether a run is under way."""
+        return self._running is not None and not self._running.done()
+
+    @property
+    def session(self) -> Session:
+        """Ask anew each time: `new_session`, `switch_session`, `fork` and `clone` replace it."""
+        return self._conversation.session
+
+    @property
+    def model(self) -> Model:
+        return self._conversation.model
+
+    @property
+    def thinking_level(self) -> ThinkingLevel:
+        return self._conversation.thinking
+
+    @property
+    def system_prompt(self) -> str:
+        return system_prompt(self.tools.offered, self.sandbox, self.instructions)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The context at the session's leaf, in every role."""
+        return [item.message for item in self.session.context.items]
+
+    @property
+    def last_text(self) -> str | None:
+        """The model's last words on this branch."""
+        answers = (m for m in reversed(self.messages) if isinstance(m, AssistantMessage))
+        return next(filter(None, (text_of(answer.content).strip() for answer in answers)), None)
+
+    def stats(self) -> Json:
+        """The session's counts, tokens and cost, and how full the context is."""
+        session, window = self.session, self.model.context_window
+        tokens = session.context.tokens
+        usage = {"tokens": tokens, "contextWindow": window, "percent": 100 * tokens / window}
+        names = {"sessionFile": str(session.path)} if session.path else {}
+        return names | {"sessionId": session.id, **totals(session).to_json(), "contextUsage": usage}
+
+    # The model
+
+    def set_model(self, model: str | Model, thinking: ThinkingLevel | None = None) -> Model:
+        """Switch to a model, or to what `--model` would take the text for. Raises `SetupError`."""
+        if isinstance(model, str):
+            model, level = self.models.choose(model)
+            thinking = thinking or level
+        self.budget.require_prices(model)
+        self._conversation.model = model
+        if self.session.model != (model.provider, model.id):
+            self.session.append_model_change(model.provider, model.id)
+        self.set_thinking_level(thinking or self._wanted_thinking)
+        return model
+
+    def cycle_model(self, step: int = 1) -> Model | None:
+        """Switch to the next model of `--models`, or of all. None if there is no other."""
+        choice = self.chooser.after(self.model, step)
+        return choice and self.set_model(*choice)
+
+    def set_thinking_level(self, level: ThinkingLevel) -> ThinkingLevel:
+        """Take the model's nearest level. A later model is offered the one asked for here."""
+        if level not in THINKING_LEVELS:
+            raise SetupError(f"Unknown thinking level {level!r}. Use {', '.join(THINKING_LEVELS)}.")
+        self._wanted_thinking, before = level, self.thinking_level
+        self._conversation.thinking = level = self.model.nearest_thinking(level)
+        if self.session.thinking_level != level:
+            self.session.append_thinking_level(level)
+        if level != before:
+            self._emit(events.ThinkingLevelChanged(level))
+        return level
+
+    def cycle_thinking_level(self) -> ThinkingLevel | None:
+        """None if the model does not think."""
+        levels = self.model.thinking_levels
+        following = levels[(levels.index(self.thinking_level) + 1) % len(levels)]
+        return self.set_thinking_level(following) if self.model.reasoning else None
+
+    # Sessions. Whatever changes the session or the place in it aborts what is under way.
+
+    def set_name(self, name: str) -> None:
+        self.session.append_name(name)
+        self._emit(events.SessionInfoChanged(self.session.name))
+
+    def export_html(self, path: Path | None = None) -> Path:
+        from pinfold.harness.export import export_html
+
+        return export_html(self.session, path)
+
+    async def new_session(self, parent: Path | None = None) -> None:
+        await self._make_idle()
+        self._adopt(Session.create(self.project.cwd, self._folder, parent=parent), self.model)
+
+    async def switch_session(self, reference: str | Path) -> None:
+        """Resume another session, by path or id. On `SessionError`, this one stays open."""
+        path = self.sessions.find(str(reference)).resolve()
+        await self._make_idle()
+        if self.session.path is None or path != self.session.path.resolve():
+            session = Session.open(path)
+            self._adopt(session, self.chooser.of_session(session) or self.model)
+
+    async def fork(self, entry_id: str) -> str | None:
+        """Go on in a new session from that entry. A prompt is left out, and its text returned."""
+        point, text = rewind_point(self.session, entry_id)
+        await self._make_idle()
+        self._adopt(self.session.fork(point, self._folder), self.model, self._wanted_thinking)
+        return text
+
+    async def clone(self) -> None:
+        """Go on in a new session that is a copy of this branch."""
+        await self._make_idle()
+        self._adopt(self.session.clone(self._folder), self.model, self._wanted_thinking)
+
+    async def navigate(
+        self, entry_id: str, *, summarise: bool = False, instructions: str | None = None
+    ) -> str | None:
+        """As `fork`, but within this session. `summarise` tells the model of the branch it left."""
+        point, text = rewind_point(self.session, entry_id)
+        await self._make_idle()
+        if summarise:
+            work = self.compactor.move(self.session, self.model, point, instructions)
+            await self._summarise(work)
+        else:
+            self.session.branch(point)
+        self.set_model(self.model)
+        return text
+
+    async def close(self) -> None:
+        """Abort all work, and take no more. Leaving `open_agent`'s block does this."""
+        self._activity.closed = True
+        await self._make_idle()
+
+    @property
+    def _folder(self) -> Path | None:
+        return self.sessions.path if self.session.path else None
+
+    async def _make_idle(self) -> None:
+        await self._shell.abort()
+        while self._activity.busy:
+            await self._activity.abort()
+
+    def _adopt(self, session: Session, model: Model, thinking: ThinkingLevel | None = None) -> None:
+        if session is not self.session:
+            self.session.close()
+            self.queues.clear()
+        self._conversation.session = session
+        session.on_append = self._announce_entry
+        if damage := session.damage:
+            self._notify(Notice("warning", damage))
+        if session.cwd.resolve() != self.project.cwd:
+            moved = f"The session began in {session.cwd}, and goes on in {self.project.cwd}."
+            self._notify(Notice("warning", moved))
+        session.record_interrupted_calls()
+        self.set_model(model, thinking or thinking_level(session.thinking_level))
+
+    def _announce_entry(self, entry: Json) -> None:
+        if entry["type"] == "custom":
+            self._emit(events.EntryAppended(entry))
+
+
+def _user_message(text: str, images: Sequence[Image]) -> UserMessage:
+    return UserMessage(content=[Text(text=text), *images])

@@ -1,0 +1,84 @@
+"""Puts an agent together, and takes it apart again."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from pinfold.core.messages import Json
+from pinfold.core.session import Session
+from pinfold.harness.agent import Agent
+from pinfold.harness.instructions import load_instructions
+from pinfold.harness.models import Models
+from pinfold.harness.notices import Notices
+from pinfold.harness.options import AgentOptions
+from pinfold.harness.project import Project, open_project_sandbox
+from pinfold.harness.sessions import SessionFolder
+from pinfold.harness.toolbox import open_toolbox
+from pinfold.isolation.plan import Notify
+
+
+def session_folder(project: Project, given: Path | None) -> SessionFolder:
+    """Where this project's sessions are: in the `given` folder, the settings', or the default."""
+    chosen = given or project.settings.session_dir
+    folder = project.cwd / Path(chosen).expanduser() if chosen else None
+    return SessionFolder(project.agent_dir, project.cwd, folder, workspace=project.workspace)
+
+
+@asynccontextmanager
+async def start_agent(
+    project: Project,
+    options: AgentOptions,
+    open_session: Callable[[SessionFolder], Session],
+    notify: Notify,
+) -> AsyncIterator[Agent]:
+    """The sandbox is started first, so that it comes up while all else is done."""
+    notices = Notices(notify)
+    async with AsyncExitStack() as stack:
+        # It is closed after the sandbox, whose last checks may have denials to record.
+        closing_last = await stack.enter_async_context(AsyncExitStack())
+        sandbox = await stack.enter_async_context(open_project_sandbox(project, notices.receive))
+        models = _models(project, options.api_key)
+        stack.push_async_callback(models.aclose)
+        store = _SessionStore(lambda: agent.session)
+        toolbox = await open_toolbox(
+            project, sandbox, options.tools, store, lambda: _variables(agent)
+        )
+        instructions = load_instructions(project, sandbox.plan, options)
+        sessions = session_folder(project, options.session_dir)
+        session = closing_last.enter_context(open_session(sessions))
+        agent: Agent = Agent(
+            project, options, toolbox, notices, models, sessions, session, instructions
+        )
+        notices.session = lambda: agent.session
+        closing_last.callback(lambda: agent.session.close())
+        stack.push_async_callback(agent.close)
+        yield agent
+
+
+class _SessionStore:
+    """Keeps what scripts `store` on the branch of whichever session is open."""
+
+    def __init__(self, session: Callable[[], Session]) -> None:
+        self._session = session
+
+    def load(self) -> Json:
+        return self._session().store
+
+    def commit(self, written: Json, deleted: Sequence[str]) -> None:
+        self._session().append_store(written, deleted)
+
+
+def _variables(agent: Agent) -> dict[str, str]:
+    """What a command can learn of the agent that runs it."""
+    about = {"PINFOLD_SESSION_ID": agent.session.id, "PINFOLD_MODEL": agent.model.ref}
+    return {"AI_AGENT": "pinfold", **about}
+
+
+def _models(project: Project, api_key: str | None) -> Models:
+    idle_ms = project.settings.http_idle_timeout_ms
+    return Models(
+        project.agent_dir,
+        api_key=api_key,
+        workspace=project.workspace,
+        idle_timeout=0 if idle_ms == "disabled" else idle_ms / 1000,
+    )

@@ -1,0 +1,1 @@
+from tests.support.agents import configure, model, pinfold  # noqa: F401
