@@ -19,6 +19,7 @@ from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.session_flags import SessionFlags
 from pinfold.cli.signals import run_until_signal, start_collecting
 from pinfold.cli.stdin import read_piped
+from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.core.model import ThinkingLevel
 from pinfold.core.session import Session
 from pinfold.errors import SetupError
@@ -167,11 +168,7 @@ async def _run(
     name: str | None,
 ) -> int:
     may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
-    ask = None
-    if may_ask:
-        from pinfold.cli.trust_prompt import terminal_prompt
-
-        ask = terminal_prompt()
+    ask = terminal_prompt() if may_ask else None
     project = await load_project(Path.cwd(), agent_dir, sandbox_options, show_notice, ask=ask)
     read = partial(text_or_file, cwd=project.cwd, workspace=project.workspace)
     options = options._replace(

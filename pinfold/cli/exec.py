@@ -18,6 +18,7 @@ from pinfold.cli.console import printable, show_notice, tell
 from pinfold.cli.flags import AgentDir, agent_folder
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import ending_signals, run_until_signal, start_collecting
+from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.errors import SetupError
 from pinfold.harness.project import SandboxOptions, load_project, open_project_sandbox
 from pinfold.isolation import Process, Sandbox, SandboxError
@@ -42,7 +43,7 @@ def execute(
 
 
 async def _execute(command: list[str], agent_dir: Path, options: SandboxOptions) -> int:
-    project = await load_project(Path.cwd(), agent_dir, options, show_notice)
+    project = await load_project(Path.cwd(), agent_dir, options, show_notice, ask=terminal_prompt())
     async with open_project_sandbox(project, show_notice) as sandbox:
         if not sandbox.backend.runs_commands:
             raise SetupError(

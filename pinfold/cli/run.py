@@ -13,6 +13,7 @@ from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import run_until_signal, start_collecting
 from pinfold.cli.stdin import MAX_BYTES, read_piped
+from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.codemode import ImageOutput, Result, ScriptError, TextOutput
 from pinfold.errors import SetupError
 from pinfold.harness import files
@@ -65,7 +66,7 @@ async def _run(
     choice: ToolChoice,
     report: Callable[[Result], None],
 ) -> int:
-    project = await load_project(Path.cwd(), agent_dir, options, show_notice)
+    project = await load_project(Path.cwd(), agent_dir, options, show_notice, ask=terminal_prompt())
     async with open_project_sandbox(project, show_notice) as sandbox:
         toolbox = await open_toolbox(project, sandbox, choice)
         toolbox.use(["codemode"], list(toolbox.dispatcher.tools))

@@ -1,8 +1,10 @@
 """`open_agent` as a program uses it."""
 
 import asyncio
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -102,5 +104,7 @@ async def test_a_faulty_listener_harms_no_run(agent_with):
 
 def test_the_public_names_load_on_first_use():
     assert all(getattr(pinfold, name).__name__ == name for name in pinfold.__all__)
+    stub = Path(pinfold.__file__).with_suffix(".pyi").read_text()
+    assert sorted(re.findall(r" as (\w+)", stub)) == pinfold.__all__
     code = "import sys, pinfold.codemode; print([m for m in sys.modules if 'harness' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
