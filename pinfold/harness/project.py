@@ -128,6 +128,7 @@ async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterato
         policy=project.policy,
         image=options.image or (settings.image if in_container else None),
         runtime=options.runtime or (settings.runtime if in_container else None),
+        agent_dir=project.agent_dir,
         notify=notify,
         wait=False,
     )

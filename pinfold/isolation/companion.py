@@ -12,6 +12,9 @@ class Companion:
         """Entered for each new worker before its first call, and left when it has gone."""
         return nullcontext()
 
+    def before_change(self) -> None:
+        """Called before each write and each command, perhaps while no worker runs."""
+
     def after_change(self) -> None:
         """Called after each write and each command, and once more when the sandbox is gone."""
 

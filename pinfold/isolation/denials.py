@@ -1,8 +1,10 @@
 """Turns the worker's failures into exceptions. A denial names its rule and the way round it."""
 
 import errno
+from pathlib import Path
 
 from pinfold.isolation.errors import Denied
+from pinfold.isolation.paths import access_to
 from pinfold.isolation.plan import Notice, Plan
 
 _REASONS = {
@@ -19,6 +21,12 @@ _UNMOUNTED = (
 
 
 def explain(plan: Plan, code: int, message: str, path: str | None, rule: str | None) -> OSError:
+    # The guard takes the sandbox's home and /tmp for its own, though the host's lie at those paths.
+    if rule is None and plan.is_confined and path and path.startswith("/"):
+        if code == errno.EROFS:
+            rule = "read-only"
+        elif code == errno.ENOENT and access_to(plan.paths, Path(path)) is None:
+            rule = "unmounted"
     if rule == "unmounted":
         return FileNotFoundError(errno.ENOENT, _UNMOUNTED, path)
     if rule in _REASONS:

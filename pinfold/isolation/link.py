@@ -36,6 +36,7 @@ class Link(asyncio.Protocol):
         self._writers: dict[int, Writer] = {}
         self._loss: str | None = None
         self._silence = 0
+        self._newest_job = self._idle_after = 0
         self.disconnected: asyncio.Future[str | None] = self._loop.create_future()
         """Done when the connection is over; it holds our reason, if we cut it."""
 
@@ -65,6 +66,16 @@ class Link(asyncio.Protocol):
         number = next(self._numbers)
         reply = self._replies[number] = self._loop.create_future()
         return number, reply
+
+    def expect_job(self) -> tuple[int, "asyncio.Future[Any]"]:
+        """`expect`, for the exit code of a process."""
+        self._newest_job, exit_code = self.expect()
+        return self._newest_job, exit_code
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no process is left in the sandbox, by the worker's word."""
+        return self._idle_after == self._newest_job
 
     def abandon(self, number: int) -> None:
         """Expect no answer to this number after all."""
@@ -154,6 +165,8 @@ class Link(asyncio.Protocol):
                 reply.set_exception(failure)
             else:
                 reply.set_result(payload or fields)
+        elif kind == wire.IDLE:
+            self._idle_after = number
         elif kind == wire.DATA and (reader := self._readers.get(number)):
             reader.receive(payload)
         elif kind == wire.END and (reader := self._readers.get(number)):

@@ -8,13 +8,14 @@ from pinfold.isolation.backends import choose_backend
 from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.ceiling import read_ceiling, require_boundary, under_ceiling
 from pinfold.isolation.companion import Companion
-from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.network.companions import network_companions
 from pinfold.isolation.network.uplink import Uplink
 from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
 from pinfold.isolation.policy import Policy
+from pinfold.isolation.protections import protected
 from pinfold.isolation.sandbox import Sandbox, StrPath
 from pinfold.isolation.supervisor import Supervisor
+from pinfold.isolation.watch import file_companions
 
 
 @asynccontextmanager
@@ -26,6 +27,7 @@ async def open_sandbox(
     policy: Policy | None = None,
     image: str | None = None,
     runtime: str | None = None,
+    agent_dir: StrPath | None = None,
     notify: Notify = lambda notice: None,
     uplink: Uplink | None = None,
     wait: bool = True,
@@ -36,6 +38,7 @@ async def open_sandbox(
     `SandboxUnavailable` if the backend fails its check. Without `wait`, the worker starts in
     the background, and a failure to start is raised by the first call. An `uplink` replaces
     how the proxy resolves, dials, and asks about hosts that the policy does not allow.
+    `agent_dir` is kept from the sandbox, as the default agent folder always is.
     """
     folder = Path(cwd or workspace or ".").resolve()
     root = Path(workspace).resolve() if workspace else find_workspace(folder)
@@ -46,11 +49,8 @@ async def open_sandbox(
     chosen = await choose_backend(backend, plan)
     if ceiling:
         require_boundary(ceiling, chosen)
-    if chosen.confines and Path.home().resolve().is_relative_to(root):
-        raise SandboxUnavailable(
-            f"The workspace would be {root}, which puts your whole home folder in the sandbox. "
-            "Change to a project's folder."
-        )
+    if chosen.confines:
+        plan = protected(plan, chosen, Path(agent_dir) if agent_dir else None)
     companions = _companions(chosen, plan, uplink)
     supervisor = Supervisor(chosen, plan, companions)
     supervisor.launch()
@@ -67,4 +67,4 @@ async def open_sandbox(
 
 def _companions(backend: Backend, plan: Plan, uplink: Uplink | None) -> list[Companion]:
     # The network comes last: it binds ports, which a later failure would leave bound.
-    return [*network_companions(backend, plan, uplink)]
+    return [*file_companions(backend, plan), *network_companions(backend, plan, uplink)]

@@ -19,6 +19,22 @@ class Route(NamedTuple):
     """The real place of each link on the way."""
 
 
+class Stamp(NamedTuple):
+    """Differs after any change to a file. Unlike its modification time, this cannot be set back."""
+
+    inode: int
+    size: int
+    changed_ns: int
+
+
+def stamp(path: Path | str) -> Stamp | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return Stamp(status.st_ino, status.st_size, status.st_ctime_ns)
+
+
 def follow(path: Path | str) -> Route:
     """As `realpath`, for an absolute path, but it tells which links it took."""
     real, steps = "/", os.fspath(path).split("/")[::-1]

@@ -17,7 +17,7 @@ class Process:
 
     def __init__(self, link: Link, *, stdin: bool, merge_stderr: bool) -> None:
         self._link = link
-        self._job, self._exit = link.expect()
+        self._job, self._exit = link.expect_job()
         self.stdin, self.stdout, self.stderr = link.writer(), link.reader(), link.reader()
         if not stdin:
             self.stdin.finish()

@@ -3,8 +3,8 @@
 import asyncio
 import errno
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -77,14 +77,12 @@ class Sandbox:
         """
         if isinstance(argv, str) or not argv:
             raise TypeError("argv is a list of the program and its arguments")
-        process = Process(await self._link(), stdin=stdin, merge_stderr=merge_stderr)
-        try:
+        with self._changing():
+            process = Process(await self._link(), stdin=stdin, merge_stderr=merge_stderr)
             async with process.running(
                 "spawn", argv=list(argv), cwd=self._absolute(cwd), env=dict(env or {})
             ):
                 yield process
-        finally:
-            self._changed()
 
     async def exec(
         self,
@@ -131,14 +129,13 @@ class Sandbox:
         if len(data) > MAX_PAYLOAD:
             limit = f"Larger than the {MAX_PAYLOAD // 2**20} MiB that one write can take"
             raise OSError(errno.EFBIG, limit, os.fspath(path))
-        link = await self._link()
-        try:
-            await link.ask("write", object, data, path=self._absolute(path), append=append)
-        except asyncio.CancelledError:
-            await link.settle()
-            raise
-        finally:
-            self._changed()
+        with self._changing():
+            link = await self._link()
+            try:
+                await link.ask("write", object, data, path=self._absolute(path), append=append)
+            except asyncio.CancelledError:
+                await link.settle()
+                raise
 
     async def resolve(self, path: StrPath) -> str:
         """The absolute path with links followed. The file need not exist."""
@@ -190,9 +187,15 @@ class Sandbox:
     def _absolute(self, path: StrPath) -> str:
         return os.path.join(self.cwd, path)
 
-    def _changed(self) -> None:
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
         for companion in self._companions:
-            companion.after_change()
+            companion.before_change()
+        try:
+            yield
+        finally:
+            for companion in self._companions:
+                companion.after_change()
 
 
 async def _feed(process: Process, data: bytes) -> None:

@@ -132,7 +132,7 @@ async def _ripgrep(
 
 
 def _visibility(plan: Plan, folder: str) -> Callable[[str], bool]:
-    if HIDE not in plan.paths.values():
+    if not any(a == HIDE and path.is_relative_to(folder) for path, a in plan.paths.items()):
         return lambda name: True
     guard = Guard({str(path): access for path, access in plan.paths.items()}, "read")
     return lambda name: guard.access(os.path.join(folder, name)) != HIDE

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
-from pinfold.isolation.plan import Access, Plan
+from pinfold.isolation.paths import Access
+from pinfold.isolation.plan import Plan
 
 
 @dataclass

@@ -30,6 +30,7 @@ class Jobs:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._running: dict[int, Job] = {}
+        self._newest = 0
         self._supervising = False
         self._nothing = os.open(os.devnull, os.O_RDWR)
         self._wake, waker = os.pipe()
@@ -50,6 +51,7 @@ class Jobs:
         stderr: int | None,
     ) -> None:
         """The numbers are the host's for the exit code and the streams. No `stderr` merges it."""
+        self._newest = job
         if not self._supervising:
             lineage.become_supervisor()
             self._supervising = True
@@ -105,13 +107,13 @@ class Jobs:
 
     def _reap(self) -> None:
         os.read(self._wake, 4096)
-        while True:
-            try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
-            except ChildProcessError:
-                return
-            if pid == 0:
-                return
+        ended = []
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                ended.append(child)
+        except ChildProcessError:
+            self._host.send(wire.IDLE, self._newest)
+        for pid, status in ended:
             if job := self._running.pop(pid, None):
                 code = os.waitstatus_to_exitcode(status)
                 self._host.send(wire.REPLY, job.number, code if code >= 0 else 128 - code)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 REQUEST, REPLY, FAILURE = 1, 2, 3
 # A byte stream, in either direction. The sender says DATA and END, the receiver ACK and STOP.
 DATA, END, ACK, STOP = 4, 5, 6, 7
+# The worker has no process left of the job with this number, or of an earlier one.
+IDLE = 8
 
 MAX_FIELDS = 64 * 2**20
 MAX_PAYLOAD = 256 * 2**20
@@ -41,7 +43,7 @@ class FrameParser:
         buffer += data
         while len(buffer) >= _HEADER.size:
             kind, number, fields_size, payload_size = _HEADER.unpack_from(buffer)
-            if not REQUEST <= kind <= STOP:
+            if not REQUEST <= kind <= IDLE:
                 raise ValueError(f"a frame of unknown kind {kind}")
             if fields_size > MAX_FIELDS or payload_size > MAX_PAYLOAD:
                 raise ValueError("an oversized frame")

@@ -74,7 +74,7 @@ class Layout(ExitStack):
         for path, start in sorted(self._options.items()):
             if path != self._home and deciding(self._options, path.parent) == self._home:
                 self._make_way(path, start)
-            options += self._pins(path, mounts) + [*start, str(path)]
+            options += [*self._pins(path, mounts), *start, str(path)]
         for path in (*self._sealed, Path("/")):
             options += ["--remount-ro", str(path)]
         if libraries := os.environ.get("LD_LIBRARY_PATH"):

@@ -71,7 +71,7 @@ def _needing_cgroup(policy: Policy) -> set[str]:
 
 def _own_groups() -> dict[str, Path]:
     """For each controller, our own group, if we may make one beneath it."""
-    groups = {}
+    groups: dict[str, Path] = {}
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, names, place = line.split(":", 2)

@@ -101,6 +101,9 @@ class Toolchains:
             self._show(path)
         for path in system.SECRETS:
             self._hide(Path(path))
+        # After each `pip install`, this hook would fail to rewrite pyenv's read-only shims.
+        pyenv = Path(os.environ.get("PYENV_ROOT") or user_folder("~/.pyenv"))
+        self._hide(pyenv.resolve() / "pyenv.d/exec")
 
     def _locate(self, path: Path | str) -> Path | None:
         """The real path, unless it is missing, or the plan or a sandbox decides what it is."""

@@ -1,0 +1,68 @@
+"""Which files git ignores."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pinfold.isolation.git.identity import effective_config, global_ignore
+from pinfold.isolation.git.index import tracked
+from pinfold.isolation.git.reading import read
+from pinfold.isolation.git.repository import repository_at
+from pinfold.isolation.globs import Matcher, glob_matcher
+
+
+class _Pattern(NamedTuple):
+    base: Path
+    matches: Matcher
+    ignores: bool
+    folders_only: bool
+
+
+def ignored_among(files: Iterable[Path], workspace: Path) -> list[Path]:
+    """Those of the workspace's `files` that an ignore file names and no repository tracks."""
+
+    @cache
+    def patterns(folder: Path) -> list[_Pattern]:
+        if folder == workspace:
+            found = _parse(global_ignore(effective_config(workspace), workspace), folder)
+        else:
+            found = patterns(folder.parent)
+        if repository := repository_at(folder, workspace):
+            found = found + _parse(read(repository.common_dir / "info/exclude", workspace), folder)
+        return found + _parse(read(folder / ".gitignore", workspace), folder)
+
+    @cache
+    def is_named(path: Path, is_folder: bool) -> bool:
+        if path == workspace:
+            return False
+        if is_named(path.parent, True):
+            return True
+        for base, matches, ignores, folders_only in reversed(patterns(path.parent)):
+            if (is_folder or not folders_only) and matches(str(path.relative_to(base))):
+                return ignores
+        return False
+
+    @cache
+    def tracked_in(folder: Path) -> set[str]:
+        repository = folder.is_relative_to(workspace) and repository_at(folder, workspace)
+        return tracked(repository, workspace) if repository else set()
+
+    def is_tracked(file: Path) -> bool:
+        return any(str(file.relative_to(f)) in tracked_in(f) for f in file.parents)
+
+    return [file for file in files if is_named(file, False) and not is_tracked(file)]
+
+
+def _parse(content: bytes, base: Path) -> list[_Pattern]:
+    patterns = []
+    for line in os.fsdecode(content.removeprefix(b"\xef\xbb\xbf")).splitlines():
+        line = line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\")
+        glob = line.removeprefix("!").rstrip("/")
+        if glob and not line.startswith("#"):
+            # To git, braces and a second `!` are ordinary characters.
+            matches = glob_matcher(re.sub("[{}]|^!", r"\\\g<0>", glob))
+            patterns.append(_Pattern(base, matches, not line.startswith("!"), line.endswith("/")))
+    return patterns

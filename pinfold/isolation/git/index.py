@@ -1,0 +1,59 @@
+"""Which paths a repository tracks, from its index."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pinfold.isolation.git.config import Config
+from pinfold.isolation.git.reading import read
+from pinfold.isolation.git.repository import Repository
+from pinfold.isolation.paths import scan
+
+_MAX_INDEX = 2**30
+_GITLINK = struct.pack("!I", 0o160000)
+_EXTENDED = 0x4000
+
+
+def tracked(repository: Repository, workspace: Path) -> set[str]:
+    """Relative to the work tree."""
+    return {name for _, name in _entries(repository, workspace, having=b"")}
+
+
+def submodules(repository: Repository, workspace: Path) -> list[str]:
+    """The folders that `git status` enters as repositories, with or without `.gitmodules`."""
+    return [name for mode, name in _entries(repository, workspace, _GITLINK) if mode == _GITLINK]
+
+
+def _entries(repository: Repository, workspace: Path, having: bytes) -> Iterator[tuple[bytes, str]]:
+    for file in scan(repository.git_dir):
+        if file.name == "index" or file.name.startswith("sharedindex."):
+            index = read(Path(file), workspace, _MAX_INDEX)
+            if index.startswith(b"DIRC") and having in index:
+                config = Config([repository.common_dir / "config"], workspace)
+                hash_size = 32 if config.get("extensions.objectformat") == "sha256" else 20
+                # Git stops at a damaged entry too.
+                with suppress(ValueError, IndexError, struct.error):
+                    yield from _parse(index, hash_size)
+
+
+def _parse(index: bytes, hash_size: int) -> Iterator[tuple[bytes, str]]:
+    version, count = struct.unpack_from("!II", index, 4)
+    start, name = 12, b""
+    for _ in range(count):
+        mode = index[start + 24 : start + 28]
+        (flags,) = struct.unpack_from("!H", index, start + 40 + hash_size)
+        at = start + 42 + hash_size + (2 if flags & _EXTENDED else 0)
+        if version == 4:
+            # A name is the one before it, less some bytes at its end, and then the rest.
+            dropped = index[at] & 0x7F
+            while index[at] & 0x80 and dropped < len(index):
+                at += 1
+                dropped = (dropped + 1) << 7 | index[at] & 0x7F
+            end = index.index(0, at + 1)
+            name, start = (name[: len(name) - dropped] + index[at + 1 : end])[:4096], end + 1
+        else:
+            end = index.index(0, at)
+            name, start = index[at:end], start + (end - start + 8) // 8 * 8
+        yield mode, os.fsdecode(name)
