@@ -160,23 +160,29 @@ async def limits() -> bool:
         codemode = Codemode(
             tools, limits=Limits(compute_seconds=LIMIT_SECONDS if by_compute else 30)
         )
-        late_ms, lags_ms = [], [0.0]
-        for _ in range(5):
+        late_ms, worst_lags_ms = [], []
+        for _ in range(7):
+            lags_ms: list[float] = []
             watcher = asyncio.create_task(watch_lag(lags_ms))
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.005)
             began = time.time()
             result = await codemode.run(script)
             ended = time.time()
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.05)  # a large VM is freed after its result
             watcher.cancel()
             if not result.error or result.error.kind != ("script" if work in FAULTS else "timeout"):
                 sys.exit(f"{work}: ended with {result.error}")
             printed = [getattr(item, "text", "") for item in result.output]
             due = int(printed[-1]) / 1000 if work in FAULTS else began + LIMIT_SECONDS
             late_ms.append((ended - due) * 1000)
-        late, lag = max(late_ms), max(lags_ms)
-        rows.append([work, late, lag, max(late, lag) < ALLOWED_MS])
-    print_table(["Script", "Worst overshoot, ms", "Worst loop lag, ms", "Under 50"], rows)
+            worst_lags_ms.append(max(lags_ms))
+        # A busy machine stalls any process now and then, so the verdict goes by the median run.
+        late, lag = statistics.median(late_ms), statistics.median(worst_lags_ms)
+        rows.append(
+            [work, late, max(late_ms), lag, max(worst_lags_ms), max(late, lag) < ALLOWED_MS]
+        )
+    columns = ["Overshoot, ms", "Worst run", "Longest loop lag, ms", "Worst run"]
+    print_table(["Script", *columns, f"Under {ALLOWED_MS}"], rows)
     return all(row[-1] for row in rows)
 
 

@@ -40,7 +40,9 @@ class Driver:
         """Why the VM broke. The messages that it sent before can still be read."""
         self._ticker = engine.ticker
         self._must_stop = must_stop
-        self._thread: threading.Thread | None = None
+        self._workers = engine.workers
+        self._lock = threading.Lock()  # held by a worker while it uses the VM
+        self._in_worker = False
         self._ticking = False
         self._closed = False
 
@@ -66,23 +68,22 @@ class Driver:
         loop = asyncio.get_running_loop()
         paused = asyncio.Event()
 
-        def work() -> None:
-            try:
-                while self.stepping:
+        def turn() -> bool:
+            with self._lock:
+                if self._closed:
+                    return False
+                if not self._must_stop(self.compute_seconds):
                     self._run_until(perf_counter(), 0)
-                    if self._closed or self.vm.has_messages():
-                        break
-                    if self._must_stop(self.compute_seconds):
-                        break
-            finally:
-                with contextlib.suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(paused.set)
+                    if self.stepping and not self.vm.has_messages():
+                        return True
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(paused.set)
+            return False
 
-        thread = threading.Thread(target=work, name="codemode-step", daemon=True)
-        thread.start()
-        self._thread = thread
+        self._in_worker = True
+        self._workers.submit(turn)
         await paused.wait()
-        self._thread = None
+        self._in_worker = False
 
     def _run_until(self, began: float, pause_at: float) -> None:
         """Run the step to its end, or to the first tick after `pause_at`."""
@@ -105,13 +106,13 @@ class Driver:
     def close(self) -> None:
         """Free the VM, as soon as no thread is running it."""
         self._closed = True
-        if self._thread or len(self.vm.memory()) > _FREE_IN_THREAD_BYTES:
-            threading.Thread(target=self._free, name="codemode-free", daemon=True).start()
+        if self._in_worker or len(self.vm.memory()) > _FREE_IN_THREAD_BYTES:
+            self._workers.submit(self._free)
         else:
             self._free()
 
-    def _free(self) -> None:
-        if self._thread:
-            self._thread.join()
-        self.rest()
-        self.vm.close()
+    def _free(self) -> bool:
+        with self._lock:
+            self.rest()
+            self.vm.close()
+        return False

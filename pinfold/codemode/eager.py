@@ -9,6 +9,10 @@ from collections.abc import Coroutine
 from typing import Any
 
 
+def _task_of(step: Any) -> object:
+    return getattr(step._callback, "__self__", None)
+
+
 class EagerStarter:
     """Starts tasks on behalf of the task that made it."""
 
@@ -30,9 +34,10 @@ class EagerStarter:
         # Python 3.11 has no eager tasks: take the first step off the loop's queue and run it
         # here. Other threads append to that queue too, so the step may not be the last in it.
         ready, place = loop._ready, len(loop._ready)
-        task: asyncio.Task[None] = asyncio.Task(work, loop=loop)
-        while getattr((step := ready[place])._callback, "__self__", None) is not task:
+        task = asyncio.Task(work, loop=loop)
+        while _task_of(ready[place]) is not task:
             place += 1
+        step = ready[place]
         del ready[place]
         asyncio._leave_task(loop, self._owner)
         try:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pinfold.codemode import cache
 from pinfold.codemode.ticker import Ticker
 from pinfold.codemode.wasmtime_api import Module, WasmError, library_path
+from pinfold.codemode.workers import Workers
 
 # guest/*.wat knows this build's functions and the layout of its strings.
 QUICKJS_SHA256 = "1a4e0bce82f2faed14f5e2620174e3daf33e161bad75ce955ceeaca1f7c82572"
@@ -24,11 +25,12 @@ class EngineError(Exception):
 
 
 class Engine:
-    """The snapshot that VMs start from, and the ticker that interrupts them."""
+    """The snapshot that VMs start from, the ticker that interrupts them, and their threads."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
         self.ticker = Ticker(module.tick)
+        self.workers = Workers()
 
 
 _loads: dict[Path | None, Future[Engine]] = {}

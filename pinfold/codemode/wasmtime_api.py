@@ -18,6 +18,8 @@ _NATIVE_STACK_BYTES = 64 * 1024 * 1024
 _HOST_STACK_BYTES = 1024 * 1024
 _ADDRESS_SPACE = 1 << 32
 _EXTERN_PAYLOAD = 8  # a wasmtime_extern_t is a kind, then the function or memory
+_RELEASE_BYTES = 8 * 1024 * 1024
+_MADV_DONTNEED = 4
 _NONE = c_size_t(0)
 
 
@@ -205,6 +207,11 @@ class Instance:
         """Abandon any call in progress and free everything."""
         if self._call is not None:
             self._end_call(self._call)
+        # Unmapping much memory at once stalls every other thread that maps any.
+        size = len(self.memory())
+        for start in range(_RELEASE_BYTES, size, _RELEASE_BYTES):
+            piece = c_void_p(self._base + start), c_size_t(min(_RELEASE_BYTES, size - start))
+            self._api.madvise(*piece, _MADV_DONTNEED)  # libc's, found through the library
         self._api.wasmtime_store_delete(self._store)
 
 
