@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
@@ -11,11 +12,17 @@ from pydantic.alias_generators import to_camel
 
 from pinfold.core.messages import Content, Json, Text, ToolSpec, Usage
 
-_UNPRINTABLE = r"[\x00-\x08\x0b\x0e-\x1f\x9b\ud800-\udfff]"
+_CONTROLS = bytes([*range(9), 11, *range(14, 32)])
+_UNPRINTABLE = rf"[{_CONTROLS.decode()}\x9b\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
     """Text that any provider takes: a control character becomes its symbol, a lone surrogate �."""
+    with suppress(UnicodeEncodeError):
+        # Nearly all text is clean, and this finds that out ten times as fast as the pattern.
+        data = text.encode()
+        if len(data.translate(None, _CONTROLS)) == len(data) and "\x9b" not in text:
+            return text
     return re.sub(
         _UNPRINTABLE, lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "�", text
     )

@@ -29,10 +29,10 @@ _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
 
 def plain(output: bytes) -> bytes:
     """Output without what is meant for a terminal."""
-    if b"\x1b" in output:
-        output = re.sub(_TERMINAL_SEQUENCE, b"", output)
     if b"\r" in output:
         output = output.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\x1b" in output:
+        output = re.sub(_TERMINAL_SEQUENCE, b"", output)
     return output.translate(None, _CONTROLS)
 
 
@@ -42,10 +42,9 @@ class PlainStream:
     def __init__(self) -> None:
         self._held = b""
 
-    def feed(self, chunk: bytes) -> bytes:
-        """An empty chunk is the end."""
+    def feed(self, chunk: bytes, *, final: bool = False) -> bytes:
         data = self._held + chunk
-        unfinished = chunk and re.search(_UNFINISHED, data[-_LONGEST_SEQUENCE:])
+        unfinished = None if final else re.search(_UNFINISHED, data[-_LONGEST_SEQUENCE:])
         end = len(data) - len(unfinished[0]) if unfinished else len(data)
         self._held = data[end:]
         return plain(data[:end])
@@ -82,7 +81,7 @@ class Capture:
     async def finish(self) -> None:
         """Complete the spill file, if the caller will not get everything."""
         if self.is_truncated:
-            await self._save()
+            await self._save(final=True)
             await self.spill.finish()
 
     @property
@@ -123,8 +122,10 @@ class Capture:
             return excerpt._replace(cut_by="bytes")
         return excerpt
 
-    async def _save(self) -> None:
+    async def _save(self, *, final: bool = False) -> None:
         data = bytes(self._unsaved)
         self._unsaved.clear()
-        # The model's copy is plain too, or else one NUL would make `read` refuse it.
-        await self.spill.append(self._plain.feed(data) if self._script_bytes is None else data)
+        if self._script_bytes is None:
+            # The model's copy is plain too, or else one NUL would make `read` refuse it.
+            data = self._plain.feed(data, final=final)
+        await self.spill.append(data)

@@ -1,11 +1,14 @@
 """Shows the place that an edit which matched nothing most likely meant."""
 
+import heapq
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 _MAX_LINES_SHOWN = 20
 _MAX_LINE_CHARS = 300
 _MIN_LIKENESS = 0.2
+_SHORTLIST = 500
 # Pieces of words, so that a name with one typo still resembles its original.
 _PIECE = r"\w{1,4}"
 
@@ -43,16 +46,24 @@ def _by_likeness(lines: list[str], wanted: list[str]) -> int | None:
     longest = max(wanted, key=lambda line: len(line.strip()))
     pieces_of = re.compile(_PIECE).findall
     pieces = set(pieces_of(longest.lower()))
+    triples = set(_triples(longest))
+
+    def rough_likeness(line: str) -> int:
+        return len(pieces.intersection(pieces_of(line.lower())))
 
     def likeness(line: str) -> float:
-        """The share of the pieces that the line has. Of equals, the shorter line wins."""
-        shared = pieces.intersection(pieces_of(line.lower()))
-        return len(shared) / (len(pieces) or 1) + 0.01 / (len(line) + 1)
+        """The share of the wanted text that the line has. Of equals, the shorter line wins."""
+        return len(triples.intersection(_triples(line))) / (len(triples) or 1) - len(line) / 1e9
 
-    best = max(lines, key=likeness)
+    best = max(heapq.nlargest(_SHORTLIST, lines, key=rough_likeness), key=likeness)
     if likeness(best) < _MIN_LIKENESS:
         return None
     return max(lines.index(best) - wanted.index(longest), 0)
+
+
+def _triples(line: str) -> Iterator[tuple[str, str, str]]:
+    line = line.strip().lower()
+    return zip(line, line[1:], line[2:], strict=False)
 
 
 def _clipped(line: str, wanted: str) -> str:

@@ -8,16 +8,19 @@ from collections.abc import Callable
 from functools import cached_property
 
 _LOOK_ALIKES = str.maketrans("‘’‚‛“”„‟‐‑‒–—―−", "''''" + '""""' + "-------")
-_TRAILING_BLANKS = r"(?<![ \t])[ \t]++(?=\n)"
-_ACCENTED = r"[^\n][\u0300-\u036f\u3099\u309a]{1,8}"
+_BLANK = r"[ \t\u00a0\u2000-\u200a\u202f\u205f\u3000]"
+_TRAILING_BLANKS = rf"(?P<blanks>{_BLANK}(?<!{_BLANK}{{2}}){_BLANK}*+(?=\n))"
+_ACCENT = r"[\u0300-\u036f\u3099\u309a]"
 
 
 class View:
     """`source`, with each match of `pattern` rewritten."""
 
-    def __init__(self, source: str, pattern: str | None, rewrite: Callable[[str], str]) -> None:
+    def __init__(
+        self, source: str, pattern: str | None, rewrite: Callable[[re.Match[str]], str]
+    ) -> None:
         self._source, self._pattern, self._rewrite = source, pattern, rewrite
-        self.text = re.sub(pattern, lambda found: rewrite(found[0]), source) if pattern else source
+        self.text = re.sub(pattern, rewrite, source) if pattern else source
 
     def source_span(self, start: int, end: int) -> tuple[int, int] | None:
         """The least of the source that gives this span. None if it splits a rewritten piece."""
@@ -35,7 +38,7 @@ class View:
         starts, ends, shifts = array("q"), array("q"), array("q", [0])
         for found in re.finditer(self._pattern, self._source) if self._pattern else ():
             starts.append(found.start() - shifts[-1])
-            ends.append(starts[-1] + len(self._rewrite(found[0])))
+            ends.append(starts[-1] + len(self._rewrite(found)))
             shifts.append(found.end() - ends[-1])
         return starts, ends, shifts
 
@@ -46,15 +49,18 @@ def with_plain_newlines(text: str) -> View:
 
 def folded(text: str) -> View:
     """Without trailing blanks, and with plain quotes, dashes, spaces and compatibility forms."""
-    patterns = [_TRAILING_BLANKS] if " \n" in text or "\t\n" in text else []
-    if not text.isascii():
-        patterns.append(_ACCENTED)
-        if unusual := sorted(c for c in set(text) if not c.isascii() and _fold(c) != c):
-            patterns.append(f"[{''.join(unusual)}]")
-    return View(text, "|".join(patterns), _fold)
+    # A search of every character is slow, so look only for what this text can hold.
+    alphabet = "" if text.isascii() else "".join(sorted(set(text)))
+    unusual = "".join(character for character in alphabet if _fold(character) != character)
+    patterns = []
+    if any(f"{blank}\n" in text for blank in re.findall(_BLANK, f" \t{unusual}")):
+        patterns.append(_TRAILING_BLANKS)
+    if re.search(_ACCENT, alphabet):
+        patterns.append(rf"[^\n]{_ACCENT}{{1,8}}")
+    if unusual:
+        patterns.append(f"[{unusual}]")
+    return View(text, "|".join(patterns), lambda found: "" if found.lastgroup else _fold(found[0]))
 
 
 def _fold(piece: str) -> str:
-    if not piece.strip(" \t"):
-        return ""
     return unicodedata.normalize("NFKC", piece).translate(_LOOK_ALIKES)
