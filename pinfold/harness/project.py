@@ -1,6 +1,7 @@
 """Decides, before anything runs, which backend, policy and settings a run has."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -77,7 +78,7 @@ async def load_project(
     backend = options.sandbox or ("docker" if options.yolo else settings.sandbox)
     on_host = backend == "host" if isinstance(backend, str) else not backend.confines
     if options.ci and backend == "host" and (user := os.environ.get("PINFOLD_HOST_USER")):
-        backend = HostBackend(user, secrets=[agent_dir / "auth.json", agent_dir / "models.json"])
+        backend = _host_as(user, agent_dir)
     resources = read_resources(workspace, cwd, agent_dir)
 
     answer = False if options.ci else options.approve
@@ -147,6 +148,15 @@ async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterato
             yield sandbox
         finally:
             _void_if_changed(project, store, notify)
+
+
+def _host_as(user: str, agent_dir: Path) -> Backend:
+    if any(argument.partition("=")[0] == "--api-key" for argument in sys.argv):
+        raise SetupError(
+            "Commands can read Pinfold's command line, so --api-key would give them the key. "
+            "Put it in the provider's variable, or in auth.json."
+        )
+    return HostBackend(user, secrets=[agent_dir / "auth.json", agent_dir / "models.json"])
 
 
 def _layered_policy(from_settings: Policy, options: SandboxOptions) -> Policy:
