@@ -3,21 +3,25 @@
 import itertools
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+import yaml
 
 from pinfold.isolation.backends.docker.ci_image import build_ci_image
 from tests.support.engine import builder, default_image, engine
 
-AGENT_RUN = """
-import subprocess, sys
+EXAMPLES = Path(__file__).parents[2] / "examples" / "ci"
+
+# Runs a script beside a model that makes one call, and prints what the model got back.
+WITH_MODEL = """
+import os, subprocess, sys
 from pinfold.testing import ScriptedModel, call
 
-agent, command, *flags = sys.argv[1:]
+command, script = sys.argv[1:]
 with ScriptedModel([call("bash", command=command), "done"]) as model:
-    model.install(agent)
-    argv = ["pinfold", "--agent-dir", agent, "--sandbox", "host", *flags, "-p", "go"]
-    subprocess.run(argv, stdin=subprocess.DEVNULL, check=True)
+    model.install(os.environ["PINFOLD_DIR"], cost={"input": 1, "output": 1})
+    subprocess.run(["sh", "-ec", script], stdin=subprocess.DEVNULL, check=True)
 print(model.requests[1].tool_results)
 """
 
@@ -46,7 +50,7 @@ def step(docker_services, docker_compose_project_name):
     """Runs a step of a job: as root, with a key, in a checkout that is another user's."""
     folder = f"/job{next(_numbers)}"
     labels = [f"com.docker.compose.project={docker_compose_project_name}"]
-    variables = {"OPENAI_API_KEY": "key-in-environment", "AGENT": f"{folder}/agent"}
+    variables = {"OPENAI_API_KEY": "key-in-environment", "PINFOLD_DIR": f"{folder}/agent"}
     with engine().client() as api:
         (job,) = api.containers(filters={"label": labels})
 
@@ -58,22 +62,25 @@ def step(docker_services, docker_compose_project_name):
             return output.strip()
 
         run("""
-            mkdir $AGENT
-            echo '{"openai": {"type": "api_key", "key": "key-in-file"}}' > $AGENT/auth.json
+            mkdir $PINFOLD_DIR
+            echo '{"openai": {"type": "api_key", "key": "key-in-file"}}' > $PINFOLD_DIR/auth.json
             git init -q . && echo one > file && git add file && git commit -qm first
             chown -R 1001:1002 . && echo secret > roots && chmod 600 roots
         """)
         yield run
 
 
-def what_the_model_finds(step, *flags):
+def with_model(step, command, script):
+    return step('/opt/pinfold/bin/python -c "$@"', WITH_MODEL, command, script)
+
+
+def what_the_model_finds(step, flags=""):
     command = (
         "env | grep -a key-in | sed s/^/own:/; "
         "cat /proc/[0-9]*/environ 2>/dev/null | grep -ao 'key-in-[a-z]*' | sed s/^/proc:/; "
         "cat ../agent/auth.json; echo I am $(id -un)"
     )
-    python = "/opt/pinfold/bin/python"
-    return step(f'{python} -c "$1" $AGENT "${{@:2}}"', AGENT_RUN, command, *flags)
+    return with_model(step, command, f"pinfold --sandbox host {flags} -p go")
 
 
 def test_commands_cannot_get_the_key(step):
@@ -121,6 +128,27 @@ def test_an_agent_folder_in_the_checkout_is_refused(step):
     assert "auth.json lies in" in said
 
 
+def test_a_key_on_the_command_line_is_refused(step):
+    said = step("pinfold --ci --sandbox host --api-key key -p go </dev/null", code=2)
+    assert "--api-key would give them the key" in said
+
+
 def test_a_job_that_is_not_root_is_refused(step):
     said = step("runuser -u sandbox -- pinfold exec --ci --sandbox host -- true", code=2)
     assert "Pinfold must be root" in said
+
+
+def test_the_github_example(step):
+    job = yaml.safe_load((EXAMPLES / "github-container.yml").read_text())["jobs"]["fix"]
+    script = "\n".join(each["run"] for each in job["steps"] if "run" in each)
+    with_model(step, "echo fixed > file", script)
+    assert "+fixed" in step(f"cat {job['steps'][-1]['with']['path']}")
+
+
+def test_the_gitlab_example(step):
+    job = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())["fix"]
+    step("git remote add origin https://ci:job-token@example.com/repo.git")
+    script = "\n".join(["CI_PROJECT_URL=https://example.com/repo", *job["script"]])
+    found = with_model(step, "echo fixed > file; cat .git/config", script)
+    assert "example.com" in found and "job-token" not in found
+    assert "+fixed" in step(f"cat {job['artifacts']['paths'][0]}")

@@ -82,7 +82,7 @@ class Blueprint:
             "Tmpfs": mounts.tmpfs,
             **self._limits(),
         }
-        if not self.engine.has_option("rootless"):
+        if not self.engine.is_rootless:
             host_config["GroupAdd"] = [str(group) for group in os.getgroups()]
         if self.engine.has_option("userns"):
             # Remapped, the user would not own the workspace.
@@ -135,7 +135,7 @@ class Blueprint:
 
     def _user(self) -> tuple[int, int]:
         """A rootless engine's root is the user who runs it."""
-        return (0, 0) if self.engine.has_option("rootless") else (os.getuid(), os.getgid())
+        return (0, 0) if self.engine.is_rootless else (os.getuid(), os.getgid())
 
     def _user_name(self) -> str:
         return "pinfold" if self._user()[0] else "root"
@@ -171,5 +171,5 @@ class Blueprint:
 
 def _enforces(engine: Engine, flag: str) -> bool:
     # Podman reports the kernel's abilities, which only root can use under cgroup v1.
-    powerless = engine.has_option("rootless") and engine.info.get("CgroupVersion") == "1"
+    powerless = engine.is_rootless and engine.info.get("CgroupVersion") == "1"
     return bool(engine.info.get(flag)) and not powerless

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
+_OLDEST_API = "1.41"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Engine:
     """`unix://PATH` or `tcp://HOST:PORT`."""
     api_version: str
     info: Json
+
+    @property
+    def is_rootless(self) -> bool:
+        """Docker lists this among its options; Podman has a field for it."""
+        return self.has_option("rootless") or bool(self.info.get("Rootless"))
 
     def has_option(self, name: str) -> bool:
         options = self.info.get("SecurityOptions") or ()
@@ -43,8 +49,13 @@ def find_engine() -> Engine:
     """The engine that `docker` would use: that of DOCKER_HOST, else of the current context."""
     address = _address()
     _knock(address)
-    with _client(address, "auto") as api:
-        engine = Engine(address, api.api_version, api.info())
+    # The SDK would ask /version, for which an engine starts several programs.
+    with _client(address, _OLDEST_API) as api:
+        version = api.get(f"{api.base_url}/_ping", timeout=10).headers.get("Api-Version")
+    if not version:
+        raise SandboxUnavailable(f"What answers at {address} is no engine. Check DOCKER_HOST.")
+    with _client(address, version) as api:
+        engine = Engine(address, version, api.info())
     if engine.info.get("OSType") != "linux":
         raise SandboxUnavailable("The engine does not run Linux containers. Switch it to them.")
     return engine
