@@ -97,14 +97,13 @@ class Capture:
 
     def ending(self) -> str:
         """The end of the output so far, as plain text."""
-        return self._excerpt().data.decode(errors="replace")
+        return self._excerpt().text
 
     def for_model(self) -> tuple[str, Json | None]:
         """The end of the finished output with a hint at the rest, and the result's details."""
         excerpt = self._excerpt()
-        text = excerpt.data.decode(errors="replace")
         if not excerpt.cut_by:
-            return text, None
+            return excerpt.text, None
         tail = bytes(self._tail)
         lines = self._newlines - tail.count(b"\n") + count_lines(plain(tail))
         if excerpt.is_partial_line:
@@ -114,10 +113,10 @@ class Capture:
         details: Json = {"truncation": excerpt.details(lines, self._size, is_tail=True)}
         if self.spill.path:
             details["fullOutputPath"] = self.spill.path
-        return with_hints(text, [f"Showing {shown}.", self.spill.hint]), details
+        return with_hints(excerpt.text, [f"Showing {shown}.", self.spill.hint]), details
 
     def _excerpt(self) -> Excerpt:
-        excerpt = tail_of(plain(bytes(self._tail)))
+        excerpt = tail_of(plain(bytes(self._tail)).decode(errors="replace").encode())
         if excerpt.cut_by is None and self._size > len(self._tail):
             return excerpt._replace(cut_by="bytes")
         return excerpt

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from pinfold.core.messages import Json
-from pinfold.core.tool import ToolContext, ToolResult
-from pinfold.tools.text import encode, human_size
+from pinfold.core.tool import ToolContext, ToolResult, printable
+from pinfold.tools.text import human_size
 from pinfold.tools.truncation import MAX_BYTES, head_of, with_hints
 
 
@@ -37,7 +37,7 @@ class Listing(NamedTuple):
         details: Json = {self.limit_detail: reached_limit} if reached_limit else {}
         if context.from_script:
             return ToolResult.of(text, details or None)
-        data = encode(text)
+        data = printable(text).encode()
         page = head_of(data, max_lines=MAX_BYTES)
         hints = []
         if page.cut_by:

@@ -1,5 +1,7 @@
 """`read`: a page of a file for the model, all of it for a script, or an image for either."""
 
+import asyncio
+
 from pydantic import Field
 
 from pinfold.core.messages import Text
@@ -15,6 +17,7 @@ from pinfold.tools.text import (
     MIB,
     counted,
     decode,
+    encode,
     human_size,
     is_binary,
     is_utf8,
@@ -45,12 +48,15 @@ class Read(Tool):
 
     def __init__(self, sandbox: Sandbox, options: ToolOptions) -> None:
         self._sandbox, self._options = sandbox, options
+        # Images are decoded one at a time; the others should wait on disk, not in memory.
+        self._one_image = asyncio.Lock()
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> ToolResult:
         path = await sandbox_path(self._sandbox, arguments.path)
         head = await self._sandbox.read_file(path, size=FIRST_READ_BYTES)
         if is_binary(head) and image_type(head):
-            return await self._image(path, head)
+            async with self._one_image:
+                return await self._image(path, head)
         require_text(head, path)
         first, limit = arguments.offset or 1, arguments.limit
         if context.from_script and first == 1 and limit is None:
@@ -73,9 +79,10 @@ class Read(Tool):
         self, path: str, cursor: LineCursor, first: int, limit: int | None
     ) -> ToolResult:
         start = cursor.position
-        page = head_of(await cursor.take(MAX_BYTES + 1, limit))
+        original = decode(await cursor.take(MAX_BYTES + 1, limit))
+        page = head_of(printable(original).encode())
         text = page.text
-        hints = _warnings(page.data, text)
+        hints = [] if original.startswith(text) else [_warning(original[: len(text)])]
         if not page.cut_by and await cursor.at_end():
             return ToolResult.of(with_hints(text, hints))
 
@@ -110,12 +117,10 @@ def _how_to_go_on(page: Excerpt, first: int, lines: int | None, size: int) -> st
     )
 
 
-def _warnings(data: bytes, text: str) -> list[str]:
+def _warning(original: str) -> str:
     """What the model must know before it copies this text into an edit or a write."""
-    if printable(text) == text:
-        return []
-    if is_utf8(data):
+    if is_utf8(encode(original)):
         cause = "The file has control characters, shown as symbols such as ␛."
     else:
         cause = "The file is not valid UTF-8: each � stands for a byte of another encoding."
-    return [f"{cause} Keep them out of an edit's text; a write of this text would destroy them."]
+    return f"{cause} Keep them out of an edit's text; a write of this text would destroy them."

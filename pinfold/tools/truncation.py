@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from pinfold.core.messages import Json
-from pinfold.tools.text import decode
 
 MAX_LINES = 2000
 MAX_BYTES = 50 * 1024
@@ -13,13 +12,14 @@ class Excerpt(NamedTuple):
     """One end of a text: whole lines, or a part of the line at that end if it alone is too long."""
 
     data: bytes
+    """UTF-8, since what counts against the limit is the text as the model gets it."""
     cut_by: str | None = None
     """`lines`, `bytes`, or None if nothing was cut."""
     is_partial_line: bool = False
 
     @property
     def text(self) -> str:
-        return decode(self.data)
+        return self.data.decode()
 
     @property
     def lines(self) -> int:
@@ -28,7 +28,7 @@ class Excerpt(NamedTuple):
     def details(self, total_lines: int | None, total_bytes: int, *, is_tail: bool = False) -> Json:
         """The `truncation` of a result's details. `total_lines` is None if nobody counted."""
         return {
-            "content": self.data.decode(errors="replace"),
+            "content": self.text,
             "truncated": True,
             "truncatedBy": self.cut_by,
             "totalLines": total_lines,

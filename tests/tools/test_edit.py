@@ -20,6 +20,7 @@ CHANGES = {
     "latin-1": (b"x=1\n# caf\xe9\n", "x=1", "x=2", b"x=2\n# caf\xe9\n"),
     "bom and crlf": ("\ufeffa\r\nb\r\nc\r\n", "a\nb", "a\nn\nB", "\ufeffa\r\nn\r\nB\r\nc\r\n"),
     "bom copied": ("\ufeffa\r\nb\r\n", "\ufeffa\r\n", "z\r\n", "\ufeffz\r\nb\r\n"),
+    "cr alone": ("a\rb\rc\r", "a\nb", "a\nn\nB", "a\rn\rB\rc\r"),
     "cr copied": ("a\r\nb\r\n", "a\r", "z\r", "z\r\nb\r\n"),
     "crlf text, lf file": ("a\nb\n", "a\r\nb", "b\r\na", "b\na\n"),
     "mixed endings": ("a\r\nb\nc\r\nd\n", "a\nb\nc\n", "A\nB\nC\n", "A\r\nB\nC\r\nd\n"),

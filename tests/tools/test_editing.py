@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pinfold.core.tool import ToolError
 from pinfold.tools.editing import apply_splices, describe_changes, plan_splices
 from pinfold.tools.editing.alignment import shared_lines
-from pinfold.tools.editing.occurrences import ABSENT, AMBIGUOUS, locate
+from pinfold.tools.editing.occurrences import ABSENT, AMBIGUOUS, locate, locate_in_one_pass
 from pinfold.tools.editing.splices import Splice
 from pinfold.tools.editing.views import folded
 
@@ -30,8 +30,7 @@ def test_both_ways_to_locate_agree_with_brute_force(haystack, needles):
         return AMBIGUOUS if len(starts) > 1 else starts[0] if starts else ABSENT
 
     expected = list(map(place, needles))
-    assert locate(haystack, needles[:20]) == expected[:20]
-    assert locate(haystack, needles * 201) == expected * 201
+    assert locate(haystack, needles) == locate_in_one_pass(haystack, needles) == expected
 
 
 @seeded

@@ -131,6 +131,16 @@ async def test_the_model_is_told_of_what_it_cannot_see(kit, workspace):
     assert "␛[31m␀\n\n[The file has control characters" in await kit.text("read", path="log")
 
 
+async def test_the_cap_counts_the_text_as_the_model_gets_it(kit, workspace):
+    (workspace / "f").write_bytes((b"\xe9" * 400 + b"\n") * 100)
+    for text in (
+        await kit.text("read", path="f"),
+        await kit.text("bash", command="cat f"),
+        await kit.text("grep", pattern="^"),
+    ):
+        assert MAX_BYTES - 2000 < len(text.encode()) < MAX_BYTES + 500
+
+
 @pytest.mark.parametrize(
     "data",
     [

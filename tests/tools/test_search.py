@@ -124,9 +124,6 @@ async def test_failures_are_not_empty_results(kit, project):
 
 
 async def test_a_script_can_open_a_name_that_is_not_utf8(kit, workspace):
-    try:
-        (workspace / os.fsdecode(b"caf\xe9")).write_bytes(b"th\xe9\n")
-    except OSError:
-        pytest.skip("this file system takes only UTF-8 names")
+    (workspace / os.fsdecode(b"caf\xe9")).write_bytes(b"th\xe9\n")
     assert await kit.text("grep", pattern="th") == "caf�:1: th�"
     assert await kit.script("return tools.read({path: await tools.ls()})") == "th\udce9\n"

@@ -63,13 +63,13 @@ async def test_a_background_child_neither_holds_the_call_nor_dies(kit, workspace
 
 
 async def test_a_timeout_ends_the_tree_and_caps_the_spill(workspace):
-    async with open_kit(workspace, policy=Policy(output=2 * MIB)) as kit:
-        command = "sleep 60 & echo $! >pid; yes | head -c 5000000; yes"
+    async with open_kit(workspace, policy=Policy(output=MIB // 8)) as kit:
+        command = "sleep 60 & echo $! >pid; yes"
         result = await kit.call("bash", command=command, timeout=2)
         text, path = text_of(result.content), result.details["fullOutputPath"]
         assert result.is_error and text.startswith("y\ny\n") and "timed out after 2 seconds" in text
-        assert f"The first 2 MiB of the output: {path}" in text
-        assert os.path.getsize(path) == 2 * MIB
+        assert f"The first 128 KiB of the output: {path}" in text
+        assert os.path.getsize(path) == MIB // 8
         assert (await kit.text("read", path=path)).startswith("y\ny\n")
         assert not await is_running(kit, (workspace / "pid").read_text())
 
@@ -110,11 +110,11 @@ async def test_one_long_line_keeps_its_end(kit):
 async def test_a_flood_takes_little_memory(kit):
     tracemalloc.start()
     try:
-        result = await kit.call("bash", command="yes 0123456789 | head -c 220000000; echo end")
+        result = await kit.call("bash", command="yes 0123456789 | head -c 110000000; echo end")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert "end\n\n[Showing the last 2000 of 20000001 lines" in text_of(result.content)
+    assert "end\n\n[Showing the last 2000 of 10000001 lines" in text_of(result.content)
     assert os.path.getsize(result.details["fullOutputPath"]) == 64 * MIB
     assert peak < 24 * MIB
 

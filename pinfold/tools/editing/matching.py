@@ -22,6 +22,8 @@ def plan_splices(text: str, edits: list[tuple[str, str]], path: str) -> list[Spl
     lines = with_plain_newlines(text)
     has_crlf = len(lines.text) != len(text)
     olds, news = zip(*(_plain(old, new, has_crlf) for old, new in edits), strict=True)
+    if "\r" in text and "\n" not in text:
+        olds, news = (tuple(each.replace("\n", "\r") for each in side) for side in (olds, news))
     if "" in olds:
         raise ToolError(
             f"edits[{olds.index('')}].oldText is empty. To insert, replace a neighbouring line "

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 ABSENT, AMBIGUOUS = -1, -2
-# `str.find` is this many times faster than our automaton, but needs a pass for each text.
-_MAX_PASSES = 200
+# What the automaton spends on a character, where `str.find`, with its pass per needle, spends 1.
+_COST_TO_SCAN, _COST_TO_BUILD = 200, 2000
 
 
 def locate(haystack: str, needles: Sequence[str]) -> list[int]:
     """For each needle, its start, `ABSENT` or `AMBIGUOUS`. Overlapping occurrences count."""
-    if len(needles) > _MAX_PASSES:
-        return _locate_in_one_pass(haystack, needles)
+    one_pass = _COST_TO_SCAN * len(haystack) + _COST_TO_BUILD * sum(map(len, needles))
+    if one_pass < len(needles) * len(haystack):
+        return locate_in_one_pass(haystack, needles)
     starts = [haystack.find(needle) for needle in needles]
     return [
         AMBIGUOUS if start != ABSENT and haystack.find(needle, start + 1) != ABSENT else start
@@ -18,7 +19,7 @@ def locate(haystack: str, needles: Sequence[str]) -> list[int]:
     ]
 
 
-def _locate_in_one_pass(haystack: str, needles: Sequence[str]) -> list[int]:
+def locate_in_one_pass(haystack: str, needles: Sequence[str]) -> list[int]:
     """Aho-Corasick. A state is a prefix of a needle, and falls back to its longest such suffix."""
     moves, goals = _trie(needles)
     fallback = [0] * len(moves)
