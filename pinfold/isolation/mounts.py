@@ -2,11 +2,12 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from pinfold.isolation.errors import SandboxUnavailable
-from pinfold.isolation.paths import Access, Rules, access_to, deciding
+from pinfold.isolation.paths import Access, Rules, access_to, deciding, is_within
 
 Mount = Access | Literal["pin"]
 """A pin is a writable folder that must be a mount point. It cannot then be renamed, which would
@@ -36,6 +37,18 @@ def mounts_of(rules: Rules) -> dict[Path, Mount]:
                 mounts[around / folder] = "pin"
         mounts[path] = access
     return mounts
+
+
+def tracked_masks(mounts: Mapping[Path, Mount], workspace: Path) -> set[Path]:
+    """The masks that must be unreadable. If they looked empty, git would commit them so."""
+    masks = [
+        path for path, mount in mounts.items() if mount == "hide" and is_within(path, workspace)
+    ]
+    if not masks:
+        return set()
+    from pinfold.isolation.git.index import tracked_among
+
+    return tracked_among(masks, workspace)
 
 
 def is_socket(path: Path) -> bool:

@@ -51,7 +51,8 @@ def _hide_own_folder(
         top = Path(*path.relative_to(folder).parts[:1])
         is_resource = top.name not in ("", "sessions") and os.path.isdir(folder / top)
         may_be_read = is_agent_dir and is_resource and paths[path] == "read"
-        if not may_be_read and not path.is_relative_to(plan.workspace):
+        is_worked_on = plan.workspace.is_relative_to(folder) and path.is_relative_to(plan.workspace)
+        if not may_be_read and not is_worked_on:
             del paths[path]
             plan.notify(Notice("warning", f"{path} stays hidden: it is Pinfold's own."))
     if access_to(paths, folder) == "write":

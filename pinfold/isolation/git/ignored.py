@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinfold.isolation.git.identity import effective_config, global_ignore
-from pinfold.isolation.git.index import tracked
+from pinfold.isolation.git.index import tracked_among
 from pinfold.isolation.git.reading import read
 from pinfold.isolation.git.repository import repository_at
 from pinfold.isolation.globs import Matcher, glob_matcher
@@ -45,15 +45,9 @@ def ignored_among(files: Iterable[Path], workspace: Path) -> list[Path]:
                 return ignores
         return False
 
-    @cache
-    def tracked_in(folder: Path) -> set[str]:
-        repository = folder.is_relative_to(workspace) and repository_at(folder, workspace)
-        return tracked(repository, workspace) if repository else set()
-
-    def is_tracked(file: Path) -> bool:
-        return any(str(file.relative_to(f)) in tracked_in(f) for f in file.parents)
-
-    return [file for file in files if is_named(file, False) and not is_tracked(file)]
+    named = [file for file in files if is_named(file, False)]
+    tracked = tracked_among(named, workspace)
+    return [file for file in named if file not in tracked]
 
 
 def _parse(content: bytes, base: Path) -> list[_Pattern]:

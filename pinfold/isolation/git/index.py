@@ -2,13 +2,15 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pinfold.isolation.git.config import Config
 from pinfold.isolation.git.reading import read
-from pinfold.isolation.git.repository import Repository
+from pinfold.isolation.git.repository import Repository, repository_at
 from pinfold.isolation.paths import scan
 
 _MAX_INDEX = 2**30
@@ -16,9 +18,21 @@ _GITLINK = struct.pack("!I", 0o160000)
 _EXTENDED = 0x4000
 
 
-def tracked(repository: Repository, workspace: Path) -> set[str]:
-    """Relative to the work tree."""
-    return {name for _, name in _entries(repository, workspace, having=b"")}
+def tracked_among(paths: Iterable[Path], workspace: Path) -> set[Path]:
+    """Those that a repository in the workspace tracks, or that hold something that it does."""
+
+    @cache
+    def names_in(work_tree: Path) -> list[str]:
+        repository = work_tree.is_relative_to(workspace) and repository_at(work_tree, workspace)
+        entries = _entries(repository, workspace, having=b"") if repository else ()
+        return sorted(f"{name}/" for _, name in entries)
+
+    def tracks(work_tree: Path, path: Path) -> bool:
+        names, wanted = names_in(work_tree), f"{path.relative_to(work_tree)}/"
+        at = bisect_left(names, wanted)
+        return at < len(names) and names[at].startswith(wanted)
+
+    return {path for path in paths if any(tracks(folder, path) for folder in path.parents)}
 
 
 def submodules(repository: Repository, workspace: Path) -> list[str]:

@@ -39,6 +39,7 @@ class BwrapBackend(Backend):
                         yield started
                         return
                     cause = await started.last_words()
+        find_bubblewrap(plan, afresh=True)  # It explains a denial of namespaces better.
         raise SandboxUnavailable(f"The bwrap sandbox did not start: {cause}")
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinfold.isolation.backends.bwrap.toolchains import user_folder
-from pinfold.isolation.paths import access_to, follow
+from pinfold.isolation.paths import access_to, follow, is_within
 from pinfold.isolation.plan import Plan
 
 
@@ -17,6 +17,8 @@ class Cache(NamedTuple):
     variable: str = ""
     """What moves that folder on the host."""
     works_read_only: bool = False
+    offline_switch: str = ""
+    """The variable that stops the tool from asking its registry about what it has cached."""
 
     @property
     def place_in_home(self) -> Path:
@@ -26,10 +28,16 @@ class Cache(NamedTuple):
 
 
 _CACHES = (
-    Cache("~/.cargo", "registry", "CARGO_HOME", works_read_only=True),
+    Cache(
+        "~/.cargo",
+        "registry",
+        "CARGO_HOME",
+        works_read_only=True,
+        offline_switch="CARGO_NET_OFFLINE",
+    ),
     Cache("~/.cargo", "git", "CARGO_HOME", works_read_only=True),
     Cache("~/go", "pkg/mod", "GOPATH", works_read_only=True),
-    Cache("~/.npm", "_cacache", "npm_config_cache"),
+    Cache("~/.npm", "_cacache", "npm_config_cache", offline_switch="npm_config_prefer_offline"),
     Cache("~/.yarn", "berry/cache"),
     Cache("~/.bun", "install/cache", "BUN_INSTALL"),
     Cache("~/.m2", "repository"),
@@ -37,7 +45,7 @@ _CACHES = (
     Cache("~/.gradle", "wrapper/dists", "GRADLE_USER_HOME"),
     Cache("~/.nuget/packages", variable="NUGET_PACKAGES"),
     Cache("$DATA/pnpm", "store", "PNPM_HOME"),
-    Cache("$CACHE/uv", variable="UV_CACHE_DIR"),
+    Cache("$CACHE/uv", variable="UV_CACHE_DIR", offline_switch="UV_OFFLINE"),
     Cache("$CACHE/pip", variable="PIP_CACHE_DIR"),
     Cache("$CACHE/yarn", variable="YARN_CACHE_FOLDER"),
     Cache("$CACHE/node/corepack", variable="COREPACK_HOME"),
@@ -55,6 +63,6 @@ def host_caches(plan: Plan) -> dict[Cache, Path]:
         if os.path.isabs(folder) and os.path.isdir(folder):
             real, links = follow(folder)
             ruled = any(access_to(plan.paths, place) for place in (real, *links))
-            if not ruled and not any(path.is_relative_to(real) for path in plan.paths):
+            if not ruled and not any(is_within(path, real) for path in plan.paths):
                 found[cache] = real
     return found

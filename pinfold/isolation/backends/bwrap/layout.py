@@ -11,8 +11,8 @@ from pinfold.isolation.backends.bwrap import system, toolchains
 from pinfold.isolation.backends.bwrap.caches import host_caches
 from pinfold.isolation.backends.local import find_ripgrep
 from pinfold.isolation.home import private_home, remove_tree
-from pinfold.isolation.mounts import Mount, mounts_of
-from pinfold.isolation.paths import access_to, deciding, follow
+from pinfold.isolation.mounts import Mount, mounts_of, tracked_masks
+from pinfold.isolation.paths import access_to, deciding, follow, is_within
 from pinfold.isolation.plan import Plan, named_path
 
 _OURS = Path("/run/pinfold")
@@ -39,22 +39,27 @@ class Layout(ExitStack):
             self._temp = _OURS / "tmp"
         self._options: dict[Path, list[str]] = {}
         self._sealed: list[Path] = []
+        self._switches: dict[str, str] = {}
         self.private = (str(self._home), str(self._temp), "/var/tmp", "/dev/shm")
 
     @property
     def environment(self) -> dict[str, str]:
         variables = {name: os.environ[name] for name in _KEPT if name in os.environ}
         variables["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(RIPGREP)])
-        return variables | {
-            "HOME": str(self._home),
-            "TMPDIR": str(self._temp),
-            "USER": system.user_name(),
-            "LOGNAME": system.user_name(),
-            # The caches are on other mounts than the workspace, so no hard link can join them.
-            # uv would warn of that, and pnpm would make a new store in the workspace.
-            "UV_LINK_MODE": "copy",
-            "pnpm_config_store_dir": str(self._home / ".local/share/pnpm/store"),
-        }
+        return (
+            variables
+            | self._switches
+            | {
+                "HOME": str(self._home),
+                "TMPDIR": str(self._temp),
+                "USER": system.user_name(),
+                "LOGNAME": system.user_name(),
+                # The caches are on other mounts than the workspace, so no hard link can join them.
+                # uv would warn of that, and pnpm would make a new store in the workspace.
+                "UV_LINK_MODE": "copy",
+                "pnpm_config_store_dir": str(self._home / ".local/share/pnpm/store"),
+            }
+        )
 
     def options(self) -> list[str]:
         """Also makes the mount points in the private home."""
@@ -72,7 +77,7 @@ class Layout(ExitStack):
                 self._options[path] = ["--perms", "0644", "--file", self._send(text.encode())]
         options = []
         for path, start in sorted(self._options.items()):
-            if path != self._home and deciding(self._options, path.parent) == self._home:
+            if is_within(path, self._home) and deciding(self._options, path.parent) == self._home:
                 self._make_way(path, start)
             options += [*self._pins(path, mounts), *start, str(path)]
         for path in (*self._sealed, Path("/")):
@@ -92,13 +97,13 @@ class Layout(ExitStack):
         self._options[Path(RIPGREP)] = ["--ro-bind", find_ripgrep(self._plan)]
 
     def _add_mounts(self, mounts: dict[Path, Mount]) -> None:
+        tracked = tracked_masks(mounts, self._plan.workspace)
         for path, mount in mounts.items():
             if mount == "hide" and path.is_dir():
-                self._options[path] = ["--tmpfs"]
+                self._options[path] = ["--perms", "0000" if path in tracked else "0755", "--tmpfs"]
                 self._sealed.append(path)
             elif mount == "hide":
-                # On a mount without devices this cannot be opened, so nothing mistakes it for an
-                # empty file, and git cannot commit it as one.
+                # On a mount without devices, this cannot even be opened.
                 self._options[path] = ["--ro-bind", os.devnull]
             elif mount != "pin":
                 self._options[path] = ["--bind" if mount == "write" else "--ro-bind", str(path)]
@@ -111,7 +116,7 @@ class Layout(ExitStack):
         """
         if mounts.get(folder) != "write":
             return []
-        pinned = [p for p, mount in mounts.items() if mount == "pin" and p.is_relative_to(folder)]
+        pinned = [p for p, mount in mounts.items() if mount == "pin" and is_within(p, folder)]
         covers = [option for path in reversed(pinned) for option in ("--tmpfs", str(path))]
         return ["--bind", str(folder), str(folder), *covers] if covers else []
 
@@ -133,6 +138,8 @@ class Layout(ExitStack):
             elif cache.works_read_only and not self._plan.policy.allow_net:
                 # With a network, an empty cache that can be filled is the better one.
                 self._options[place] = ["--ro-bind", str(source)]
+            if place in self._options and cache.offline_switch and not self._plan.policy.allow_net:
+                self._switches[cache.offline_switch] = "true"
 
     def _locked_layers(self) -> Path | None:
         """Where writes to the caches are kept; None while another sandbox writes there."""
@@ -147,7 +154,7 @@ class Layout(ExitStack):
         return layers
 
     def _add_link(self, link: Path) -> None:
-        holds_a_mount = any(path.is_relative_to(link) for path in self._options)
+        holds_a_mount = any(is_within(path, link) for path in self._options)
         if not holds_a_mount and not self._is_from_host(link):
             self._options[link] = ["--symlink", os.readlink(link)]
 

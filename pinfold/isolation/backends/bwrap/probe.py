@@ -1,14 +1,18 @@
 """Finds out whether bubblewrap works here, and if it does not, why."""
 
 import os
+import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pinfold.isolation.backends.local import find_program
 from pinfold.isolation.errors import SandboxUnavailable
+from pinfold.isolation.paths import stamp
 from pinfold.isolation.plan import Plan
+from pinfold.locations import cache_dir
 
 # Root keeps its capabilities and its user namespace unless both are named.
 ISOLATION = (
@@ -17,6 +21,9 @@ ISOLATION = (
 )
 
 _PATIENCE = 20
+_APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
+_SWITCHES = {"kernel.unprivileged_userns_clone": 1, "user.max_user_namespaces": 9999}
+_BOOT = "kernel.random.boot_id"
 
 
 class Bubblewrap(NamedTuple):
@@ -24,8 +31,11 @@ class Bubblewrap(NamedTuple):
     has_overlays: bool
 
 
-def find_bubblewrap(plan: Plan) -> Bubblewrap:
-    """Raises `SandboxUnavailable`, with the cause and the fix, unless it can make a sandbox."""
+def find_bubblewrap(plan: Plan, *, afresh: bool = False) -> Bubblewrap:
+    """Raises `SandboxUnavailable`, with the cause and the fix, unless it can make a sandbox.
+
+    A success is remembered for as long as nothing changes that could take it away.
+    """
     if sys.platform != "linux":
         raise SandboxUnavailable("bubblewrap needs Linux. Use --sandbox docker.")
     program = find_program("bwrap", plan)
@@ -33,6 +43,39 @@ def find_bubblewrap(plan: Plan) -> Bubblewrap:
         raise SandboxUnavailable(
             "bubblewrap is not installed. Install the package `bubblewrap` with apt, dnf or pacman."
         )
+    memo, circumstances = cache_dir() / "bwrap-works", _circumstances(program)
+    with suppress(OSError):
+        remembered = memo.read_bytes()
+        if remembered[1:] == circumstances and not afresh:
+            return Bubblewrap(program, remembered.startswith(b"+"))
+        memo.unlink()
+    found = _try_out(program)
+    with suppress(OSError):
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        memo.write_bytes((b"+" if found.has_overlays else b"-") + circumstances)
+    return found
+
+
+def _circumstances(program: str) -> bytes:
+    links = (f"/proc/self/ns/{kind}" for kind in ("user", "mnt"))
+    namespaces = [os.readlink(link) for link in links if os.path.islink(link)]
+    settings = [_setting(Path("/"), name) for name in (_APPARMOR, *_SWITCHES, _BOOT)]
+    filters = re.findall(r"^(?:Seccomp|NoNewPrivs|CapBnd).*", _text("/proc/self/status"), re.M)
+    who = (os.getuid(), _text("/proc/self/attr/current"), namespaces, filters)
+    return ascii((program, stamp(os.path.realpath(program)), settings, who)).encode()
+
+
+def _setting(root: Path, name: str) -> str:
+    return _text(f"{root}/proc/sys/{name.replace('.', '/')}")
+
+
+def _text(path: str) -> str:
+    with suppress(OSError), open(path, errors="replace") as file:
+        return file.read().strip()
+    return ""
+
+
+def _try_out(program: str) -> Bubblewrap:
     # One run proves the namespaces and lists the options of this version.
     argv = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", program, "--help"]
     try:
@@ -51,11 +94,6 @@ def find_bubblewrap(plan: Plan) -> Bubblewrap:
 
 def diagnose(program: str, root: Path) -> str:
     """Why the system at `root` denies namespaces, and what to do about it."""
-
-    def setting(name: str) -> str:
-        path = root / "proc/sys" / name.replace(".", "/")
-        return path.read_text().strip() if os.access(path, os.R_OK) else ""
-
     if any((root / marker).exists() for marker in (".dockerenv", "run/.containerenv")):
         return (
             "This is a container, and its engine forbids new namespaces. Start it with "
@@ -63,18 +101,15 @@ def diagnose(program: str, root: Path) -> str:
             "--security-opt systempaths=unconfined`, or let the container be the boundary: "
             "--sandbox host."
         )
-    if setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
+    if _setting(root, _APPARMOR) == "1":
         profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
         return (
             "AppArmor keeps user namespaces from programs that have no profile, as on Ubuntu "
             f"24.04. Give bubblewrap one: `echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && "
             "sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
         )
-    for name, value in (
-        ("kernel.unprivileged_userns_clone", 1),
-        ("user.max_user_namespaces", 9999),
-    ):
-        if setting(name) == "0":
+    for name, value in _SWITCHES.items():
+        if _setting(root, name) == "0":
             return f"User namespaces are switched off. Run `sudo sysctl {name}={value}`."
     return (
         "It needs user namespaces, which this kernel, or a sandbox around Pinfold, denies. "

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from pinfold.isolation.backends.bwrap import system
-from pinfold.isolation.paths import Access, access_to, follow, scan
+from pinfold.isolation.paths import Access, access_to, follow, is_within, scan
 from pinfold.isolation.plan import Plan
 
 # The variable that moves each, its usual place, and the parts of it that are shown.
@@ -41,7 +41,7 @@ VARIABLES = (
 )
 
 # With one of these, a folder is an installation and nothing else: conda's, a JDK, Go, Maven.
-_MARKS_OF_INSTALLATION = ("conda-meta", "release", "pkg/tool", "bin/m2.conf", "host/fxr")
+_MARKS_OF_INSTALLATION = ("conda-meta", "lib/jvm.cfg", "pkg/tool", "bin/m2.conf", "host/fxr")
 # Any other folder with a `bin` may be a project or a dotfile folder, so only these parts show.
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")
 _CREDENTIALS = (
@@ -51,11 +51,11 @@ _CREDENTIALS = (
 )
 
 
-def user_folder(usual: str) -> Path:
+def user_folder(usual: str) -> str:
     """Expands `~`, and `$DATA` and `$CACHE` for the user's XDG folders."""
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(usual.replace("$DATA", data).replace("$CACHE", cache)).expanduser()
+    return os.path.expanduser(usual.replace("$DATA", data).replace("$CACHE", cache))
 
 
 class Toolchains:
@@ -68,14 +68,12 @@ class Toolchains:
         self._plan = plan
         self._searched: set[Path] = set()
         self._shown: tuple[str, ...] = ()
-        home = Path.home().resolve()
         shared = (
-            *("~/.local/share", "~/.local/state", "~/.config", "~/.cache", "$DATA", "$CACHE"),
+            *("~", "~/.local/share", "~/.local/state", "~/.config", "~/.cache", "$DATA", "$CACHE"),
             *("~/.cargo", "~/.m2", "~/.gradle", "~/.docker", "~/.ssh", "~/.aws", "$DATA/uv"),
             *("/etc", "/opt", "/run", "/srv", "/tmp", "/var/tmp", "/var/lib", "/mnt", "/media"),
         )
-        places = [home, *(user_folder(name).resolve() for name in shared)]
-        self._too_wide = {wide for place in places for wide in (place, *place.parents)}
+        self._shared = [os.path.join(os.path.realpath(user_folder(name)), "") for name in shared]
         self._find_all()
 
     def _find_all(self) -> None:
@@ -84,7 +82,7 @@ class Toolchains:
         for variable, usual, parts in _MANAGERS:
             place = os.environ.get(variable) or user_folder(usual)
             for part in parts.split() or [""]:
-                self._show(Path(place, part))
+                self._show(os.path.join(place, part))
         for variable in _PREFIX_VARIABLES:
             self._show_prefix(Path(os.environ.get(variable, "")))
         self._show_prefix(Path(os.environ.get("CONDA_EXE", "")).parent.parent)
@@ -110,16 +108,21 @@ class Toolchains:
         if not os.path.isabs(path) or not os.path.exists(path):
             return None
         real, links = follow(path)
-        if any(link.is_relative_to(self._plan.workspace) for link in links):
+        if any(is_within(link, self._plan.workspace) for link in links):
             return None
         if any(access_to(self._plan.paths, link) == "write" for link in links):
             return None
         self.links.update(links)
         return None if access_to(self._plan.paths, real) in ("write", "hide") else real
 
+    def _is_too_wide(self, folder: Path) -> bool:
+        """Whether it is or holds a folder, such as home, in which other things lie too."""
+        start = os.path.join(folder, "")
+        return any(shared.startswith(start) for shared in self._shared)
+
     def _show(self, path: Path | str) -> None:
         real = self._locate(path)
-        if real is None or real in self._too_wide or f"{real}/".startswith(self._shown):
+        if real is None or self._is_too_wide(real) or f"{real}/".startswith(self._shown):
             return
         if access_to(self._plan.paths, real) is None:
             self.rules[real] = "read"
@@ -144,25 +147,26 @@ class Toolchains:
 
     def _show_prefix(self, prefix: Path) -> None:
         real = self._locate(prefix)
-        if real is None or real.is_relative_to(self._plan.workspace):
+        if real is None or is_within(real, self._plan.workspace) or str(real) == "/usr":
             return
-        if real in self._too_wide:
+        if self._is_too_wide(real):
             # `pip install --user` keeps its modules here.
-            self._show(real / "lib" if real.name == ".local" else "")
+            if real.name == ".local":
+                self._show(real / "lib")
             return
-        if any(os.path.exists(real / mark) for mark in _MARKS_OF_INSTALLATION):
+        if any(os.path.exists(f"{real}/{mark}") for mark in _MARKS_OF_INSTALLATION):
             self._show(real)
         for part in _PARTS:
-            self._show(real / part)
+            self._show(f"{real}/{part}")
         self._hide_credentials(real)
 
     def _show_programs(self, folder: Path) -> None:
         """A folder of programs, what they need beside it, and what its links lead to."""
         real = self._locate(folder)
-        if real is None or real in self._searched or real.is_relative_to(self._plan.workspace):
+        if real is None or real in self._searched or is_within(real, self._plan.workspace):
             return
         self._searched.add(real)
-        if real in self._too_wide or str(real) in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
+        if self._is_too_wide(real) or str(real) in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
             return
         if real.name in ("bin", "sbin", "condabin"):
             self._show_prefix(real.parent)

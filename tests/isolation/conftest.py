@@ -1,0 +1,1 @@
+from tests.support.scenes import home  # noqa: F401
