@@ -1,9 +1,11 @@
 """The `pinfold` command. It loads only the module of the command that was asked for."""
 
-import gc
 import os
+import signal
 import sys
 from importlib import import_module
+
+from pinfold.cli import startup
 
 COMMANDS = {
     "run": "Run one codemode script. Needs no model.",
@@ -16,18 +18,19 @@ COMMANDS = {
 }
 """Each is a module of this package, with a typer `app`."""
 
-BROKEN_PIPE = 128 + 13
-
 
 def main() -> None:
-    # Start-up makes many objects and no garbage. `signals.start_collecting` turns this back on.
-    gc.disable()
+    startup.begin()
+    # Or the first file that we open would take a closed stream's place.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     code = _run(sys.argv[1:])
     try:
         sys.stdout.flush()
         sys.stderr.flush()
-    except BrokenPipeError:
-        code = BROKEN_PIPE
+    except OSError as error:
+        code = code or _report(error)
     # Everything is closed by now, and tearing the interpreter down would only take time.
     os._exit(code)
 
@@ -38,14 +41,13 @@ def _run(arguments: list[str]) -> int:
     name, arguments = _split_command(arguments)
     try:
         command = typer.main.get_command(import_module(f"{__name__}.{name or 'agent'}").app)
+        startup.drop_unused_flags(command, arguments)
         with command.make_context(f"pinfold {name}".strip(), arguments) as context:
             command.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code
     except (KeyboardInterrupt, typer.Abort):
-        return 128 + 2
-    except BrokenPipeError:
-        return BROKEN_PIPE
+        return 128 + signal.SIGINT
     except Exception as error:
         return _report(error)
     return 0
@@ -71,6 +73,8 @@ def _report(error: Exception) -> int:
     from pinfold.errors import SetupError
     from pinfold.isolation import SandboxUnavailable
 
+    if isinstance(error, BrokenPipeError):
+        return 128 + signal.SIGPIPE
     if isinstance(error, typer.TyperException):
         error.show()  # type: ignore[attr-defined]
         return 2

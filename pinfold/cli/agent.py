@@ -11,13 +11,13 @@ import typer
 from typer import Argument, Option
 
 from pinfold import __version__
-from pinfold.cli import COMMANDS, oneshot
+from pinfold.cli import COMMANDS, oneshot, startup
 from pinfold.cli.console import can_ask, show, show_notice
 from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
 from pinfold.cli.prompts import build_prompts, text_or_file
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.session_flags import SessionFlags
-from pinfold.cli.signals import run_until_signal, start_collecting
+from pinfold.cli.signals import run_until_signal
 from pinfold.cli.stdin import read_piped
 from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.core.model import ThinkingLevel
@@ -58,7 +58,7 @@ def _switch(names: str, help: str) -> Any:
 @with_sandbox_flags
 def main(
     sandbox_options: SandboxOptions,
-    words: Annotated[list[str] | None, Argument(metavar="[@FILE...] [MESSAGE...]")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="@FILE|MESSAGE", hidden=True)] = None,
     print_mode: Annotated[bool, _switch("--print -p", "Print the last answer and exit.")] = False,
     mode: Annotated[Mode, _value("--mode", "text|json", "json prints every event.")] = "text",
     model: Annotated[str | None, _value("--model", "[PROVIDER/]ID[:LEVEL]", "The model.")] = None,
@@ -181,7 +181,7 @@ async def _run(
         prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
         if name is not None:
             agent.set_name(name)
-        start_collecting()
+        startup.finish()
         present = oneshot.print_events if mode == "json" else oneshot.print_answer
         return await present(agent, prompts)
 

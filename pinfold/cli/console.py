@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,12 @@ def can_ask() -> bool:
 
 def ask(question: str) -> str:
     print(printable(question), end=" ", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip()
+    # Waiting here holds up the event loop, so Ctrl-C cannot be left to it.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return sys.stdin.readline().strip()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def confirm(question: str) -> bool:

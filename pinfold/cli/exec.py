@@ -14,10 +14,11 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from pinfold.cli import startup
 from pinfold.cli.console import printable, show_notice, tell
 from pinfold.cli.flags import AgentDir, agent_folder
 from pinfold.cli.sandbox_flags import with_sandbox_flags
-from pinfold.cli.signals import ending_signals, run_until_signal, start_collecting
+from pinfold.cli.signals import ending_signals, run_until_signal
 from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.errors import SetupError
 from pinfold.harness.project import SandboxOptions, load_project, open_project_sandbox
@@ -50,7 +51,7 @@ async def _execute(command: list[str], agent_dir: Path, options: SandboxOptions)
                 f"The {sandbox.name} sandbox runs no commands. Pick one that does with "
                 "--sandbox; `pinfold doctor` shows which work here."
             )
-        start_collecting()
+        startup.finish()
         return await _run(sandbox, command)
 
 

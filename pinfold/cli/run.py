@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from pinfold.cli import startup
 from pinfold.cli.console import show, show_json, show_notice, tell
 from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
 from pinfold.cli.sandbox_flags import with_sandbox_flags
-from pinfold.cli.signals import run_until_signal, start_collecting
+from pinfold.cli.signals import run_until_signal
 from pinfold.cli.stdin import MAX_BYTES, read_piped
 from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.codemode import ImageOutput, Result, ScriptError, TextOutput
@@ -72,7 +73,7 @@ async def _run(
         toolbox.use(["codemode"], list(toolbox.dispatcher.tools))
         toolbox.expect_script()
         await sandbox.facts()  # A sandbox that cannot start is not the script's to catch.
-        start_collecting()
+        startup.finish()
         abort = asyncio.Event()
         script = asyncio.create_task(run_script(toolbox.dispatcher, source, abort))
         try:

@@ -1,7 +1,6 @@
 """Runs a command's coroutine so that a signal ends it in good order."""
 
 import asyncio
-import gc
 import os
 import signal
 from collections.abc import Coroutine
@@ -50,9 +49,3 @@ def run_until_signal(work: Coroutine[Any, Any, T]) -> T:
 def ending_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
-
-
-def start_collecting() -> None:
-    """Start-up is over: turn the garbage collector on, and spare it all that exists by now."""
-    gc.freeze()
-    gc.enable()

@@ -29,9 +29,15 @@ class Budget:
                 "Give it a cost in models.json, or use --max-turns."
             )
 
-    def check(self) -> None:
+    @property
+    def reached(self) -> str | None:
+        """The limit that has been reached, if any."""
         if self.max_turns is not None and self.turns >= self.max_turns:
-            raise BudgetSpent(f"Stopped at the limit of --max-turns {self.max_turns}.")
+            return f"--max-turns {self.max_turns}"
         if self.max_cost is not None and self.cost >= self.max_cost:
-            limit = f"--max-cost {self.max_cost:g}"
-            raise BudgetSpent(f"Stopped at the limit of {limit}, having spent ${self.cost:.4f}.")
+            return f"--max-cost {self.max_cost:g}, having spent ${self.cost:.4f}"
+        return None
+
+    def check(self) -> None:
+        if limit := self.reached:
+            raise BudgetSpent(f"Stopped at the limit of {limit}.")

@@ -187,7 +187,7 @@ class CompactionEnd(Event):
 
 @dataclass(eq=False, repr=False)
 class EntryAppended(Event):
-    """A `custom` entry was added to the session."""
+    """A `custom` or `context_edit` entry was added to the session."""
 
     type = "entry_appended"
     entry: Json

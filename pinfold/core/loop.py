@@ -125,9 +125,8 @@ class Loop:
 def blank_answer(request: Request) -> AssistantMessage:
     """An empty message for a provider to stream into."""
     model = request.model
-    thinking = request.thinking if model.reasoning else None
     return AssistantMessage(
-        api=model.api, provider=model.provider, model=model.id, thinking_level=thinking
+        api=model.api, provider=model.provider, model=model.id, thinking_level=request.thinking
     )
 
 

@@ -71,6 +71,9 @@ class Agent:
         self.subscribe(notices.watch)
         self.subscribe(tools.watch)
 
+        if options.api_key and not (options.model or options.provider):
+            # Or a session file, or a project's settings, could choose who is sent the key.
+            raise SetupError("Say whose key --api-key is: --model PROVIDER/ID.")
         model, level = self.chooser.at_start(options.model, options.provider, session)
         self._conversation = Conversation(
             session, model, tools, self.compactor,
@@ -315,9 +318,12 @@ class Agent:
         self.set_model(model, thinking or thinking_level(session.thinking_level))
 
     def _announce_entry(self, entry: Json) -> None:
-        if entry["type"] == "custom":
+        if entry["type"] in ("custom", "context_edit"):
             self._emit(events.EntryAppended(entry))
 
 
 def _user_message(text: str, images: Sequence[Image]) -> UserMessage:
-    return UserMessage(content=[Text(text=text), *images])
+    if not (text.strip() or images):
+        # Servers refuse one, and would go on refusing the session that holds it.
+        raise ValueError("A message cannot be empty.")
+    return UserMessage(content=[Text(text=text), *images] if text.strip() else [*images])

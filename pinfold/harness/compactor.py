@@ -58,13 +58,11 @@ class Compactor:
     async def compact_if_due(self, session: Session, model: Model) -> None:
         """A failure here stops nothing, since the context may well still fit."""
         tokens = session.context.tokens
+        if not self.settings.is_due(tokens, model) or self._budget.reached:
+            return
         # Paying for the same failure on every turn helps nobody: wait until the context has grown.
-        is_worth_trying = not self._failed_at_tokens <= tokens < self._failed_at_tokens * 1.05
-        if (
-            self.settings.is_due(tokens, model)
-            and is_worth_trying
-            and self.can_help(session, model)
-        ):
+        has_just_failed = self._failed_at_tokens <= tokens < self._failed_at_tokens * 1.05
+        if not has_just_failed and self.can_help(session, model):
             try:
                 await self.compact(session, model, "threshold")
             except CompactionError:

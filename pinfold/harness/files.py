@@ -1,13 +1,11 @@
 """Reads a file for the prompt or the user, wherever it lies, without falling for a planted link."""
 
 import errno
-import os
 from pathlib import Path
 
 from pinfold.isolation import Plan
 from pinfold.isolation.hostfiles import read_inside
-
-_MAX_LINKS = 40
+from pinfold.isolation.paths import access_to, follow
 
 
 def read_bytes(path: Path, workspace: Path, limit: int, *, pipes: bool = False) -> bytes:
@@ -16,9 +14,12 @@ def read_bytes(path: Path, workspace: Path, limit: int, *, pipes: bool = False) 
     With `pipes`, a path outside the workspace may be a pipe too, as the shell's `<(...)` is.
     Raises `OSError`, whose `strerror` gives the cause.
     """
-    real = _resolve(path.absolute(), workspace)
+    real, links = follow(path.absolute())
     if real.is_relative_to(workspace):
         return read_inside(workspace, real, limit)
+    # Even a link of the user's own, outside, may lead through a planted one.
+    if any(link.is_relative_to(workspace) for link in links):
+        raise OSError(errno.EACCES, "It is a link that leads out of the workspace", str(path))
     if not (pipes and path.is_fifo()):
         return read_inside(real.parent, real, limit)
     with path.open("rb") as pipe:
@@ -44,27 +45,5 @@ def decode(content: bytes) -> str:
 
 def refuse_hidden(path: Path, plan: Plan) -> None:
     """Raise `OSError` if the policy hides the file, which must then not reach the model either."""
-    real = Path(os.path.realpath(path))
-    rules = (plan.paths[place] for place in (real, *real.parents) if place in plan.paths)
-    if next(rules, None) == "hide":
+    if access_to(plan.paths, follow(path.absolute()).real) == "hide":
         raise OSError(errno.EACCES, "The policy hides it (see --hide)", str(path))
-
-
-def _resolve(path: Path, workspace: Path) -> Path:
-    """As `realpath`, but link by link, since one of the user's own may lead to a planted one."""
-    real, steps = Path("/"), list(reversed(path.parts))
-    links, through_workspace = 0, False
-    while steps:
-        step = steps.pop()
-        if step == "..":
-            real = real.parent
-        elif not (real / step).is_symlink():
-            real /= step
-        elif (links := links + 1) > _MAX_LINKS:
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
-        else:
-            through_workspace |= real.is_relative_to(workspace)
-            steps += reversed((real / step).readlink().parts)
-    if through_workspace and not real.is_relative_to(workspace):
-        raise OSError(errno.EACCES, "It is a link that leads out of the workspace", str(path))
-    return real

@@ -40,8 +40,10 @@ def select_tools(
             )
 
     # True: offered. False: for scripts alone. Absent: taken away.
-    tools = dict.fromkeys(DEFAULT, True) | dict.fromkeys(SEARCH, False)
-    tools = _adjusted(tools, configured, known) if choice.builtin else {}
+    tools = {}
+    if choice.builtin:
+        search = {name: False for name in SEARCH if f"-{name}" not in (configured or ())}
+        tools = search | _adjusted(dict.fromkeys(DEFAULT, True), configured, known)
     if "bash" not in usable and tools.get("bash"):
         tools |= {name: True for name in SEARCH if name in tools}
     tools = _adjusted(tools | dict.fromkeys(custom, True), choice.only, known)

@@ -13,6 +13,12 @@ def roles(agent):
     return [message.role for message in agent.messages if message.role != "system"]
 
 
+def with_summaries(*replies, summary="THE SUMMARY"):
+    """The summariser's requests are those without tools."""
+    remaining = iter(replies)
+    return lambda request: next(remaining) if request.tool_names else summary
+
+
 async def until(agent, kind):
     """The next event of that type."""
     seen = asyncio.get_running_loop().create_future()

@@ -7,7 +7,7 @@ import pytest
 from pinfold import SessionError, SetupError
 from pinfold.core.compaction import CompactionError
 from pinfold.testing import ScriptedModel, call, fail, overflow, say
-from tests.agent.helpers import Gate, of_type, roles, types, until
+from tests.agent.helpers import Gate, of_type, roles, types, until, with_summaries
 
 OLD = "old " * 500
 
@@ -15,12 +15,6 @@ OLD = "old " * 500
 @pytest.fixture(autouse=True)
 def _keep_little(model, configure):
     configure(compaction={"keepRecentTokens": 1}, retry={"baseDelayMs": 1})
-
-
-def with_summaries(*replies, summary="THE SUMMARY"):
-    """The summariser's requests are those without tools."""
-    remaining = iter(replies)
-    return lambda request: next(remaining) if request.tool_names else summary
 
 
 def entry_of(agent, text):

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 from pydantic import BaseModel
 
-from pinfold import FunctionTool, SetupError, ToolContext, ToolError
+from pinfold import FunctionTool, Image, SetupError, ToolContext, ToolError
+from pinfold.isolation import Backend, SandboxUnavailable
 from pinfold.testing import call
 from tests.agent.helpers import Gate, of_type, roles, until
 
@@ -32,7 +33,7 @@ LIST_TOOLS = call(
             "edit find ls read write",
         ),
         ({"exclude_tools": ["bash", "*i*"]}, None, "read codemode", "grep ls read"),
-        ({}, ["read", "codemode", "+ls"], "read codemode ls", "ls read"),
+        ({}, ["read", "codemode", "+ls"], "read codemode ls", "find grep ls read"),
         (
             {"only_tools": ["+edit"]},
             ["-edit", "-write", "-bash"],
@@ -205,3 +206,25 @@ async def test_the_users_command_does_not_part_a_call_from_its_result(agent_with
         gate.opened.set()
         await run
     assert roles(agent) == ["user", "assistant", "toolResult", "bashExecution", "assistant"]
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+async def test_images_can_be_blocked(agent_with, model, configure, blocked):
+    configure(images={"blockImages": blocked})
+    async with agent_with(["ok"]) as agent:
+        await agent.prompt("", [Image(data="Q0FOQVJZ", mime_type="image/png")])
+        with pytest.raises(ValueError, match="empty"):
+            await agent.prompt(" ")
+    assert (b"Q0FOQVJZ" in model.requests[0].body) is not blocked
+
+
+async def test_a_sandbox_that_never_starts_stops_the_run(agent_with, model):
+    class Broken(Backend):
+        name, has_shell = "broken", True
+
+        def start(self, plan):
+            raise SandboxUnavailable("Out of order.")
+
+    async with agent_with(lambda request: call("bash", command="true"), sandbox=Broken()) as agent:
+        outcome = await agent.prompt("Go")
+    assert isinstance(outcome.error, SandboxUnavailable) and model.request_count == 1

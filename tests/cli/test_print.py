@@ -62,6 +62,7 @@ def test_files_images_and_piped_input_go_with_the_first_message(pinfold, model, 
         (["-p", "x", "--tools", "read,grpe"], "Did you mean grep?"),
         (["-p", "x", "--model", "scripted/scriptde"], "Did you mean scripted?"),
         (["-p", "x", "--modle", "y"], "--model"),
+        (["-p", "x", "--api-key", "k"], "whose key"),
         (["-p", "x", "--max-turns", "0"], "above 0"),
         (["-p", "x", "-c", "--fork", "y"], "cannot be combined"),
         (["-p", "x", "--session", "nothing"], "No session matches"),
@@ -139,6 +140,14 @@ def test_a_terminal_gets_no_control_sequences_and_a_pipe_the_very_text(pinfold, 
     assert code == 0 and shown.count("ZXZpbA==") == 2
     assert not set(shown) & set("\x1b\x07\x9b")
     assert pinfold("-p", "Go").stdout == HOSTILE + "\n"
+
+
+def test_closed_and_full_streams(model, workspace):
+    model.play(lambda request: "ok")
+    command = f"{shlex.join(COMMAND)} -p Go <&- 2>&-; {shlex.join(COMMAND)} -p Go <&- >/dev/full"
+    done = subprocess.run(command, shell=True, cwd=workspace, capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("ok\n", 1)
+    assert done.stderr.count("\n") == 1 and "No space left" in done.stderr
 
 
 def test_on_a_terminal_it_says_how_to_give_a_task(pinfold):
