@@ -5,7 +5,7 @@ FROM $BASE AS build
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
       patchelf python3 ripgrep
-COPY assemble.py /
+COPY assemble.py init.py /
 RUN /usr/bin/python3 /assemble.py /.pinfold/runtime
 LABEL pinfold.role=build
 

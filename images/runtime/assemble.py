@@ -30,6 +30,7 @@ def assemble(root):
     programs.mkdir()
     shutil.copy(sys.executable, programs / "python3")
     shutil.copy("/usr/bin/rg", programs / "rg")
+    shutil.copyfile("/init.py", root / "init.py")
 
     for binary in [*programs.iterdir(), *libraries.rglob("*.so")]:
         for needed in re.findall(r"(/\S+) \(0x", output_of("ldd", binary)):

@@ -105,8 +105,8 @@ def test_the_current_context_is_honoured(tmp_path, monkeypatch):
 async def test_runtimes(check, container, containers, api):
     with pytest.raises(SandboxUnavailable, match=r"no runtime 'absent', only .*runc"):
         await check(runtime="absent")
-    runtime = engine().info["DefaultRuntime"]
-    runtime = "io.containerd.runc.v2" if runtime == "runc" else runtime
+    # Docker knows runc by a second name, which is not its default.
+    runtime = next(n for n in ("io.containerd.runc.v2", "runc") if n in engine().info["Runtimes"])
     async with container(runtime=runtime):
         assert api.inspect_container(containers()[0])["HostConfig"]["Runtime"] in (runtime, "oci")
 

@@ -6,11 +6,13 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from pinfold.isolation import Policy, SandboxLost, SandboxUnavailable
-from pinfold.isolation.backends.docker.config import HOME
+from pinfold.isolation import Policy, SandboxLost, SandboxUnavailable, open_sandbox
+from pinfold.isolation.backends.docker import DockerBackend
+from pinfold.isolation.backends.docker.config import HOME, check_limits
 from pinfold.isolation.home import private_home
 from pinfold.isolation.plan import make_plan
 from pinfold.isolation.policy import DEFAULT_MEMORY, DEFAULT_PROCESSES
@@ -118,11 +120,14 @@ async def test_mounts_leave_no_placeholder(container, workspace):
     (workspace / "private" / "public" / "note").write_text("note")
     (workspace / "token").write_text("canary")
     before = sorted(workspace.rglob("*"))
-    policy = Policy(
-        hide=("private", "token", "absent", "no/such/file"),
-        allow_read=("private/public", "missing"),
-    )
-    async with container(policy=policy) as box:
+    policy = Policy(hide=("private", "token", "absent", "no/such/file"))
+
+    class ShowingMore(DockerBackend):
+        def start(self, plan):
+            paths = {**plan.paths, workspace / "private" / "public": "read"}
+            return super().start(replace(plan, paths=paths))
+
+    async with open_sandbox(ShowingMore(), workspace=workspace, policy=policy) as box:
         assert await sh(box, "cat private/public/note") == "note"
         assert b"canary" not in (await box.exec(["grep", "-r", "canary", "."])).stdout
         assert await fails(box, "touch private/new")
@@ -144,13 +149,14 @@ async def test_a_hidden_file_cannot_be_moved_from_under_its_mask(container, work
 async def test_a_restart_mounts_no_link_that_the_last_sandbox_left(container, workspace, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
-    async with container(policy=Policy(allow_write=("later",))) as box:
-        (workspace / "later").symlink_to(outside)
+    (workspace / "shown").mkdir()
+    async with container(policy=Policy(allow_read=("shown",))) as box:
+        (workspace / "shown").rmdir()
+        (workspace / "shown").symlink_to(outside)
         with pytest.raises(SandboxLost):
             await sh(box, "kill -9 $PPID; sleep 5")
         with pytest.raises(SandboxUnavailable, match="link"):
-            await sh(box, "touch later/file")
-    assert not list(outside.iterdir())
+            await sh(box, "ls shown/")
 
 
 async def test_uv_leaves_the_hosts_environment_alone(container, workspace, tmp_path):
@@ -173,19 +179,28 @@ async def test_uv_leaves_the_hosts_environment_alone(container, workspace, tmp_p
         assert not (workspace / ".venv" / "canary").exists()
 
 
+@pytest.fixture
+def enforcing_engine(workspace):
+    policy = Policy(memory="1g", cpus=1, processes=99)
+    try:
+        check_limits(engine(), make_plan(workspace, workspace, policy, print))
+    except SandboxUnavailable as error:
+        pytest.skip(str(error))
+
+
 async def limit_inside(box, *files):
     """The first word of whichever of cgroup v1's and v2's files there is."""
     return int((await sh(box, f"cd /sys/fs/cgroup; cat {' '.join(files)} || true")).split()[0])
 
 
-async def test_default_limits(container):
+async def test_default_limits(container, enforcing_engine):
     async with container() as box:
         memory = await limit_inside(box, "memory.max", "memory/memory.limit_in_bytes")
         assert 2**29 < memory <= DEFAULT_MEMORY
         assert await limit_inside(box, "pids.max", "pids/pids.max") == DEFAULT_PROCESSES
 
 
-async def test_the_policys_limits(container):
+async def test_the_policys_limits(container, enforcing_engine):
     async with container(policy=Policy(cpus=0.5, processes=20, memory="200m")) as box:
         assert await limit_inside(box, "cpu.max", "cpu/cpu.cfs_quota_us") == 50_000
         assert await limit_inside(box, "pids.max", "pids/pids.max") == 20
@@ -193,10 +208,17 @@ async def test_the_policys_limits(container):
         assert b"No space left" in full.stderr
 
 
-async def test_running_out_of_memory_is_told_from_being_killed(container):
+async def test_running_out_of_memory_is_told_from_being_killed(container, enforcing_engine):
     async with container(policy=Policy(memory="48m")) as box:
         with pytest.raises(SandboxLost, match="its worker was killed"):
             await sh(box, "kill -9 $PPID; sleep 5")
         with pytest.raises(SandboxLost, match="ran out of its 48 MiB of memory"):
             await box.write_file("big", bytes(100 * 2**20))
         assert await sh(box, "echo again") == "again"
+
+
+async def test_a_container_that_is_removed_from_outside(container, containers, api):
+    async with container() as box, box.spawn(["sleep", "60"]) as sleeper:
+        api.kill(containers()[0])
+        with pytest.raises(SandboxLost, match="stopped from outside"):
+            await sleeper.wait()

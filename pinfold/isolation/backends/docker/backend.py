@@ -9,7 +9,7 @@ from pinfold.isolation.backends.base import Backend, Started
 from pinfold.isolation.backends.docker.config import HOME, TEMPORARY, Blueprint
 from pinfold.isolation.backends.docker.container import Container
 from pinfold.isolation.backends.docker.preparation import prepare
-from pinfold.isolation.backends.docker.runtime import RIPGREP
+from pinfold.isolation.backends.docker.runtime import RIPGREP, cause_of_end
 from pinfold.isolation.backends.docker.stream import Demultiplexer
 from pinfold.isolation.backends.threads import in_thread, to_the_end
 from pinfold.isolation.plan import Notice, Plan
@@ -36,8 +36,7 @@ class DockerBackend(Backend):
         container, stream = Container(blueprint), Demultiplexer()
 
         async def last_words() -> str:
-            complaints = stream.complaints.decode(errors="replace").strip()
-            return await in_thread(lambda: container.cause_of_end(complaints))
+            return cause_of_end(stream.complaints, blueprint.memory())
 
         try:
             yield Started(

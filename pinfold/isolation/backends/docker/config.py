@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pinfold.isolation.backends.docker.engine import Engine, Json
 from pinfold.isolation.backends.docker.mounts import Mounts
-from pinfold.isolation.backends.docker.runtime import LABEL, PYTHON, Runtime
+from pinfold.isolation.backends.docker.runtime import INIT, LABEL, PYTHON, Runtime
 from pinfold.isolation.bootstrap import WORKER_ARGUMENTS
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.home import private_home
@@ -27,17 +27,6 @@ _BLANKED = [
     *(f"{scheme}_PROXY" for scheme in ("HTTP", "HTTPS", "FTP", "ALL", "NO")),
     "LD_PRELOAD",
 ]
-# Commands get only the variables that the host names. The first process stays behind to pass on
-# the worker's exit code, because the kernel would shield it from their signals.
-_PROLOGUE = """\
-import os
-os.environ.clear()
-if worker := os.fork():
-    os.closerange(0, 3)
-    while (ended := os.wait())[0] != worker: pass
-    code = os.waitstatus_to_exitcode(ended[1])
-    os._exit(code if code >= 0 else 128 - code)
-"""
 
 
 def check_limits(engine: Engine, plan: Plan) -> None:
@@ -66,7 +55,7 @@ class Blueprint:
     plan: Plan
 
     def container_config(self) -> Json:
-        *flags, loader = WORKER_ARGUMENTS
+        *flags, _, loader = WORKER_ARGUMENTS
         mounts = self._mounts()
         host_config = {
             "AutoRemove": True,
@@ -92,7 +81,7 @@ class Blueprint:
         return {
             "Image": self.image["Id"],
             "Entrypoint": [PYTHON],
-            "Cmd": [*flags, _PROLOGUE + loader],
+            "Cmd": [*flags, INIT, loader],
             "Healthcheck": {"Test": ["NONE"]},
             "WorkingDir": "/",
             "User": "{}:{}".format(*self._user()),

@@ -27,7 +27,6 @@ class Container:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint
         self._held = ExitStack()
-        self._id = ""
 
     def start(self) -> socket.socket:
         """Start the worker, and return the connection to its stdio."""
@@ -45,7 +44,7 @@ class Container:
                 return self._start(api)
             except APIError as error:
                 if "bind source path does not exist" in explanation(error):
-                    raise unshared(engine.address) from error
+                    raise unshared(engine.address, error) from error
                 raise SandboxUnavailable(
                     f"The container did not start: {explanation(error)}"
                 ) from error
@@ -53,32 +52,10 @@ class Container:
     def close(self) -> None:
         self._held.close()
 
-    def cause_of_end(self, complaints: str) -> str:
-        """Why the worker ended. The container removes itself, so only its events can tell."""
-        try:
-            with self._blueprint.engine.client() as api:
-                _await_end(api, self._id, _GRACE)
-                now = time.time()
-                window: dict[str, Any] = {"since": f"{now - 3:.3f}", "until": f"{now:.3f}"}
-                events = list(api.events(**window, filters={"container": self._id}, decode=True))
-        except SandboxUnavailable:
-            return "the container engine went away"
-        facts = {event.get("Action"): event["Actor"]["Attributes"] for event in events}
-        if "oom" in facts:
-            return (
-                f"it ran out of its {self._blueprint.memory() >> 20} MiB of memory (see --memory)"
-            )
-        code = facts.get("die", {}).get("exitCode")
-        if code is None:
-            return "the engine closed its connection"
-        if code == "137":
-            return "its worker was killed"
-        return f"its worker ended with code {code}" + (f" ({complaints})" if complaints else "")
-
     def _start(self, api: "APIClient") -> socket.socket:
         config = self._blueprint.container_config()
         name = self._held.enter_context(reserved_name(self._blueprint.engine))
-        self._id = api.create_container_from_config(config, name)["Id"]
+        api.create_container_from_config(config, name)
         connection = self._held.enter_context(_attach(api, name))
         api.start(name)
         return connection
@@ -115,7 +92,7 @@ def _attach(api: "APIClient", name: str) -> socket.socket:
 def _remove(api: "APIClient", name: str) -> None:
     from docker.errors import APIError, NotFound
 
-    _await_end(api, name, _GRACE)
+    _await_end(api, name)
     deadline = time.monotonic() + _REMOVAL_TIMEOUT
     while True:
         try:
@@ -131,11 +108,11 @@ def _remove(api: "APIClient", name: str) -> None:
             return
 
 
-def _await_end(api: "APIClient", name: str, seconds: float) -> None:
+def _await_end(api: "APIClient", name: str) -> None:
     """Poll, since an engine's `wait` may miss a container that is removing itself."""
     from docker.errors import APIError
 
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + _GRACE
     with suppress(APIError):
         while time.monotonic() < deadline and api.inspect_container(name)["State"]["Running"]:
             time.sleep(0.005)

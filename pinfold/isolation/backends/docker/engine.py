@@ -66,11 +66,11 @@ def explanation(error: Exception) -> str:
     return str(getattr(error, "explanation", None) or error).strip()
 
 
-def unshared(address: str) -> SandboxUnavailable:
+def unshared(address: str, error: Exception) -> SandboxUnavailable:
     return SandboxUnavailable(
         f"The engine at {address} does not see this machine's files, so it cannot mount the "
-        "workspace. Use a local engine, or share the workspace and your cache folder with it "
-        "at the same paths."
+        f"workspace ({explanation(error)}). Use a local engine, or share the workspace and your "
+        "cache folder with it at the same paths."
     )
 
 

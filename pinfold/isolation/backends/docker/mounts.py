@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pinfold.isolation.backends.docker.engine import Json
 from pinfold.isolation.errors import SandboxUnavailable
-from pinfold.isolation.mounts import mounts_of
+from pinfold.isolation.mounts import Mount, mounts_of
 from pinfold.isolation.paths import Rules, deciding
 from pinfold.locations import cache_dir
 
@@ -44,7 +44,8 @@ class Mounts:
             if mount != "hide":
                 self.bind(path, path, read_only=mount == "read")
             elif path.is_dir():
-                self.tmpfs[str(path)] = "ro,mode=755"
+                # Not a tmpfs, into which Podman would copy what it covers.
+                self.bind(_mask(path, mounts), path, read_only=True)
             else:
                 self.text("", path)
 
@@ -54,13 +55,30 @@ class Mounts:
         self.binds = [bind for bind in self.binds if bind["Target"] != target]
 
 
+def cache_path(key: str) -> Path:
+    folder = cache_dir() / "docker"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder.resolve() / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
+
+
 def stored(content: str) -> Path:
     """A file in the cache with this content."""
-    data = content.encode()
-    path = cache_dir() / "docker" / hashlib.sha256(data).hexdigest()[:24]
+    path = cache_path(content)
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_bytes(data)
+        draft.write_text(content)
         draft.replace(path)
-    return path.resolve()
+    return path
+
+
+def _mask(hidden: Path, mounts: dict[Path, Mount]) -> Path:
+    """A folder that is empty but for the places of what is mounted inside `hidden`."""
+    inner = [path for path in mounts if deciding(mounts, path.parent) == hidden != path]
+    places = {str(path.relative_to(hidden)): path.is_dir() for path in inner}
+    mask = cache_path(f"mask {places}")
+    mask.mkdir(exist_ok=True)
+    for name, is_folder in places.items():
+        place = mask / name
+        place.parent.mkdir(parents=True, exist_ok=True)
+        (place.mkdir if is_folder else place.touch)(exist_ok=True)
+    return mask

@@ -13,8 +13,8 @@ from pinfold.isolation.backends.docker.images import (
     Report,
     inspect_image,
 )
-from pinfold.isolation.backends.docker.mounts import Mounts, stored
-from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
+from pinfold.isolation.backends.docker.mounts import Mounts, cache_path
+from pinfold.isolation.backends.docker.runtime import LABEL, RIPGREP, Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Plan
 
@@ -42,16 +42,22 @@ def _check_sharing(engine: Engine, runtime: Runtime, workspace: Path) -> None:
     """An engine in a virtual machine may share our files. One on another machine does not."""
     from docker.errors import APIError
 
+    passed = cache_path(f"{engine.address} of {engine.info.get('Name')} sees {workspace}")
+    if passed.exists():
+        return
     mounts = Mounts()
     mounts.bind(workspace, "/workspace", read_only=True)
-    mounts.bind(stored(socket.gethostname()), "/proof", read_only=True)
+    mounts.text(socket.gethostname(), "/proof")
     config = {
         "Image": runtime.image_id,
+        "Entrypoint": [RIPGREP, "--version"],
         "Labels": {LABEL: "sandbox"},
         "HostConfig": {"Mounts": mounts.binds, "NetworkMode": "none"},
     }
     with reserved_name(engine) as name, engine.client() as api:
         try:
             api.create_container_from_config(config, name)
+            api.start(name)
         except APIError as error:
-            raise unshared(engine.address) from error
+            raise unshared(engine.address, error) from error
+    passed.touch()

@@ -15,7 +15,20 @@ LABEL = "pinfold.role"
 # The programs are linked to this place when the runtime image is built.
 MOUNT_POINT = "/.pinfold"
 PYTHON = f"{MOUNT_POINT}/runtime/bin/python3"
+INIT = f"{MOUNT_POINT}/runtime/init.py"
 RIPGREP = f"{MOUNT_POINT}/runtime/bin/rg"
+
+
+def cause_of_end(stderr: bytes, memory: int) -> str:
+    """Put into words what a container wrote, the last line of which is from `init.py`."""
+    said = stderr.decode(errors="replace").strip()
+    before, _, ending = said.rpartition("\n")
+    if ending == "out-of-memory":
+        return f"it ran out of its {memory >> 20} MiB of memory (see --memory)"
+    if ending.removeprefix("-").isdigit():
+        how = "was killed" if ending == "-9" else f"ended with code {ending}"
+        return f"its worker {how}" + (f" ({before.strip()})" if before else "")
+    return said or "its container or the engine was stopped from outside"
 
 
 @dataclass(frozen=True)
