@@ -21,6 +21,7 @@ from pinfold.isolation import (
     open_sandbox,
 )
 from pinfold.isolation.backends.host import HostBackend
+from pinfold.isolation.hiding import anchored
 from pinfold.isolation.layers import limited, stacked, taken_away
 from pinfold.isolation.plan import Notify
 from pinfold.isolation.trust import TrustDecider, TrustStore, decide_trust
@@ -185,7 +186,7 @@ def _project_settings(
         notify(Notice("warning", f"The project's policy is not applied. {error}"))
         return {}, Policy()
     if limit.hide:
-        hidden = tuple(str(resources.folder / Path(name).expanduser()) for name in limit.hide)
+        hidden = tuple(anchored(entry, resources.folder) for entry in limit.hide)
         limit = limit.model_copy(update={"hide": hidden})
     return settings, limit
 

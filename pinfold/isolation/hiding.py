@@ -11,6 +11,12 @@ from pinfold.isolation.paths import walk
 _SPECIAL = re.compile(r"[*?[{]")
 
 
+def anchored(entry: str, folder: Path) -> str:
+    """An entry that was written for `folder`, in a form that means the same from anywhere."""
+    at_any_depth = _SPECIAL.search(entry) and "/" not in entry.rstrip("/")
+    return entry if at_any_depth else str(folder / os.path.expanduser(entry))
+
+
 def hidden_paths(entry: str, cwd: Path, workspace: Path, visible: Collection[Path]) -> list[Path]:
     """The real path that `entry` names, or those that it matches now if it is a glob.
 

@@ -65,14 +65,14 @@ async def test_yolo_and_ci_lift_nothing_else(load, project_settings):
 @pytest.mark.parametrize("approve", [None, False, True])
 async def test_a_project_can_only_tighten(load, workspace, approve):
     wider = {"allowNet": ["*"], "allowRead": ["/"], "passEnv": ["KEY"], "readOnly": False}
-    settings = {"policy": wider | {"hide": ["secret"]}, "sandbox": "host", "sessionDir": "theirs"}
+    settings = {"policy": wider | {"hide": ["secret", "*.pem"]}, "sandbox": "host", "sessionDir": "theirs"}
     save(workspace / ".pinfold/settings.json", settings | {"default_project_trust": "always"})
     (workspace / ".git").mkdir()
     (workspace / "sub").mkdir()
     project = await load(
         workspace / "sub", sandbox=None, approve=approve, policy=Policy(read_only=True)
     )
-    expected = Policy(read_only=True, hide=[str(workspace / "secret")])
+    expected = Policy(read_only=True, hide=[str(workspace / "secret"), "*.pem"])
     assert project.policy.model_dump() == expected.model_dump()
     assert (project.backend, project.settings.sandbox) == ("auto", "auto")
     assert project.settings.default_project_trust == "ask"
