@@ -58,7 +58,14 @@ async def test_etc_shows_only_what_programs_need(workspace):
         assert await run(box, "id -un") == f"{system.user_name()}\n"
     listed = (*system.settings(), *map(str, system.own_files(Path("/"))))
     assert [name for name in shown if not name.startswith(listed)] == []
+    assert all(os.stat(name).st_mode & 0o004 for name in shown)
     assert not {"/etc/shadow", "/etc/pip.conf", "/etc/npmrc", "/etc/gitconfig"} & set(shown)
+
+
+def test_a_key_among_the_certificates_is_found(tmp_path):
+    put(tmp_path / "ca.pem", mode=0o644)
+    key = put(tmp_path / "server.pem", mode=0o600)
+    assert system.private_files(tmp_path) == [key]
 
 
 async def test_home_is_private_and_kept_and_temp_is_not_kept(workspace, home):
@@ -224,7 +231,8 @@ async def test_memory_is_limited_or_refused(workspace):
 
 async def test_processes_are_limited_or_refused(workspace):
     crowd = python(
-        "import os\nfor _ in range(30): os.posix_spawnp('sleep', ['sleep', '9'], {})\nprint('fitted')"
+        "import os\nfor _ in range(30): os.posix_spawnp('sleep', ['sleep', '9'], {})\n"
+        "print('fitted')"
     )
     assert "fitted" in await under_limit(workspace, crowd)
     assert "fitted" not in (await under_limit(workspace, crowd, processes=20) or "")

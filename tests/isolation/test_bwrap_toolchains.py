@@ -122,6 +122,19 @@ async def test_without_overlays_caches_are_read_only_or_private(workspace, home,
     assert crate.read_text() == CANARY
 
 
+@pytest.mark.parametrize("overlays", [True, False])
+async def test_a_cache_in_a_folder_on_path_can_be_written(
+    workspace, home, add_to_path, request, overlays
+):
+    if not overlays:
+        request.getfixturevalue("no_overlays")
+    store = put(home / ".local/share/pnpm/store/entry").parent
+    add_to_path(store.parent)
+    async with opened("bwrap", workspace) as box:
+        await run(box, f"touch {store}/new")
+    assert os.listdir(store) == ["entry"]
+
+
 async def test_a_cache_that_cannot_be_overlaid_does_not_stop_the_start(workspace, monkeypatch):
     # The kernel refuses procfs as a layer.
     monkeypatch.setenv("UV_CACHE_DIR", "/proc/fs")

@@ -155,13 +155,14 @@ def guarded_repository(root):
     script(workspace / "tools/hooks/pre-push", "true")
     on_host(workspace, "git worktree add -q ../linked; git config include.path ../conf/extra.inc")
     on_host(workspace, "git config core.hooksPath tools/hooks")
+    (workspace / ".git/hooks/commit-msg").symlink_to(script(workspace / "check.sh", "true"))
     return workspace
 
 
 GUARDED = [
     *(".git/config", ".git/hooks/pre-commit", "conf/extra.inc", "tools/hooks/pre-push"),
     *(".git/modules/deps/lib/config", ".git/modules/deps/lib/hooks/pre-commit", "deps/lib/.git"),
-    ".git/worktrees/linked/commondir",
+    *(".git/worktrees/linked/commondir", "check.sh"),
 ]
 
 
@@ -324,6 +325,30 @@ async def test_what_is_planted_as_the_worker_dies_is_set_aside(bwrap, workspace)
         with pytest.raises(SandboxLost):
             await run(box, "echo ../x > .git/commondir; kill -9 $PPID; sleep 60")
         await run(box, "git status")
+
+
+async def test_what_a_planted_config_names_is_left_alone(bwrap, workspace):
+    files = [put(workspace / name) for name in ("secret", "notes", "tools/pre-commit")]
+    plant = "[include]\npath = ../secret\npath = ../notes\n[core]\nhooksPath = tools"
+    async with opened(bwrap, new_repository(workspace), hide=("secret",)) as box:
+        await run(box, f"printf '{plant}' > .git/config.worktree")
+    assert len(box.heard) == 1 and all(file.exists() for file in files)
+
+
+async def test_a_new_worktree_keeps_the_projects_own_hooks(bwrap, workspace):
+    script(workspace / "hooks/pre-push", "true")
+    on_host(new_repository(workspace), "git config core.hooksPath hooks")
+    async with opened(bwrap, workspace) as box:
+        await run(box, "git worktree add -q tree")
+        assert box.heard == []
+        await run(box, "echo planted >> tree/hooks/pre-push")
+        assert "planted" not in (workspace / "tree/hooks/pre-push").read_text()
+
+
+async def test_a_workspace_that_holds_the_users_git_folder_is_not_written_to(bwrap, home):
+    workspace = new_repository(home / ".config")
+    await assert_commits(bwrap, workspace)
+    assert not (workspace / "git").exists()
 
 
 async def test_setting_aside_follows_no_link(bwrap, workspace):

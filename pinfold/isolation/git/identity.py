@@ -12,6 +12,7 @@ from pinfold.isolation.git.config import Config, Setting, is_true, render, user_
 from pinfold.isolation.git.reading import read, read_line
 from pinfold.isolation.git.repository import Repository, repository_at
 from pinfold.isolation.globs import glob_matcher
+from pinfold.isolation.paths import access_to
 from pinfold.isolation.plan import Plan
 from pinfold.isolation.supervisor import Worker
 
@@ -31,22 +32,29 @@ class GitIdentity(Companion):
     """Writes to the sandbox's global config, so that a repository's own settings still win."""
 
     def __init__(self, plan: Plan) -> None:
-        self._workspace = plan.workspace
+        self._plan = plan
 
     @asynccontextmanager
     async def accompany(self, worker: Worker) -> AsyncIterator[None]:
-        config = effective_config(self._workspace)
+        workspace = self._plan.workspace
+        folder, variables = Path(worker.facts.home or "/", ".config/git"), _variables(workspace)
+        if not worker.facts.home or access_to(self._plan.paths, folder):
+            # That is the user's real folder, as in a repository of dotfiles.
+            folder = Path(worker.facts.scratch, "git")
+            variables["GIT_CONFIG_SYSTEM"] = str(folder / "config")
+        config = effective_config(workspace)
         carried = [setting for setting in config.settings if _CARRIED.fullmatch(setting.key)]
-        files = {"config": render(carried), "ignore": global_ignore(config, self._workspace)}
-        for name, content in files.items() if worker.facts.home else ():
-            path = f"{worker.facts.home}/.config/git/{name}"
+        carried.append(Setting("core.excludesfile", str(folder / "ignore")))
+        files = {"config": render(carried), "ignore": global_ignore(config, workspace)}
+        for name, content in files.items():
+            path = str(folder / name)
             try:
                 await worker.link.ask("write", object, content, path=path, append=False)
             except SandboxError:
                 raise
             except OSError:
                 continue  # A command has put something else there, and git will say what it lacks.
-        if variables := _variables(self._workspace):
+        if variables:
             await worker.link.ask("set_environment", object, variables=variables)
         yield
 

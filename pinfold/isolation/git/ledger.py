@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from pinfold.isolation.git import config, index
@@ -17,21 +17,22 @@ from pinfold.isolation.git.repository import (
     pointer_target,
 )
 from pinfold.isolation.git.rules import controls_at, usual_places
-from pinfold.isolation.paths import Stamp, deciding, follow, stamp
+from pinfold.isolation.paths import Stamp, access_to, follow, stamp
 from pinfold.isolation.plan import Notice, Plan
 from pinfold.locations import cache_dir
 
 # A second change within one tick of the file system's clock leaves the same time on a file.
 _TICK_NS = 20_000_000
-# Putting one file back can bring others into play, such as the hooks that a config names.
-_ROUNDS = 8
+# Putting one file back changes which others count. A process may keep planting them.
+_ROUNDS = 32
 
 
 class Ledger:
     def __init__(self, plan: Plan, is_shielded: Callable[[Path], bool]) -> None:
         """`is_shielded` tells the files that the sandbox cannot have changed."""
         self._plan, self._is_shielded = plan, is_shielded
-        self._writable = {path: True for path, access in plan.paths.items() if access == "write"}
+        # A rule that makes a control file read-only is the very thing that may not hold.
+        self._reach = {path: access for path, access in plan.paths.items() if access != "read"}
         self._work_trees = usual_places(plan)
         self._bare: set[Path] = set()
         self._copies: dict[Path, Copy] = {}
@@ -50,7 +51,7 @@ class Ledger:
             controls = self._controls()
             while self._original is None and self._add_submodules(controls):
                 controls = self._controls()
-            files = (path for path, _ in self._watched(controls))
+            files = (path for path, _ in self._watched(controls.named_files | controls.files))
             self._copies = {path: copy for path in files if (copy := copy_of(path))}
             if self._original is None:
                 self._original = set(self._copies)
@@ -65,10 +66,18 @@ class Ledger:
             return
         for _ in range(_ROUNDS):
             controls = self._controls()
-            verdicts = [self._check(path, role) for path, role in self._watched(controls)]
-            if all(verdicts) and not self._add_submodules(controls):
+            if self._check_all(controls) and not self._add_submodules(controls):
                 return
         self._is_settled = False
+
+    def _check_all(self, controls: Controls) -> bool:
+        """False if a file had to be put back. What only that file named is then left alone."""
+        verdicts = [self._check(path, role) for path, role in self._watched(controls.files)]
+        for path, role in self._watched(controls.named_files) if all(verdicts) else ():
+            verdicts.append(self._check(path, role))
+            if not verdicts[-1] and role != "hook":
+                break
+        return all(verdicts)
 
     def _looks_unchanged(self) -> bool:
         return self._is_settled and all(stamp(p) == old for p, old in self._stamps.items())
@@ -94,19 +103,21 @@ class Ledger:
         self._work_trees |= new
         return bool(new)
 
-    def _watched(self, controls: Controls) -> Iterator[tuple[Path, Role]]:
+    def _watched(self, files: Mapping[Path, Role]) -> Iterator[tuple[Path, Role]]:
         """Each real file within the sandbox's reach, after the links that lead to it."""
-        for file, role in controls.files.items():
+        for file, role in files.items():
             real, links = follow(file)
             for link in filter(self._is_exposed, links):
                 yield self._note(link), "pointer" if role == "pointer" else "other"
-            is_granted = real in self._writable and real != self._plan.workspace
+            is_granted = real in self._reach and real != self._plan.workspace
             if is_granted or not self._is_exposed(real) or follow(file).links != links:
                 continue
             self._note(real)
             if role == "hooks":
                 make_listable(real)
-                yield from ((self._note(hook), "other") for hook in hooks_in(real))
+                yield from (
+                    (self._note(h), "hook") for h in filter(self._is_exposed, hooks_in(real))
+                )
             else:
                 yield real, role
 
@@ -117,7 +128,7 @@ class Ledger:
         return path
 
     def _is_exposed(self, path: Path) -> bool:
-        return deciding(self._writable, path) is not None
+        return access_to(self._reach, path) == "write"
 
     def _check(self, path: Path, role: Role) -> bool:
         """False if the file had to be put back."""
@@ -141,6 +152,10 @@ class Ledger:
         if role == "config" and new.kind == "file":
             return self._harmless_settings(path, old, new)
         if role == "pointer" and self._is_safe_pointer(path, new):
+            return new
+        # A new worktree checks out the hooks that the user already runs.
+        same_name = (copy for known, copy in self._copies.items() if known.name == path.name)
+        if role == "hook" and new.kind == "file" and new in same_name:
             return new
         is_linked_worktree = role == "commondir" and path.parent.parent.name == "worktrees"
         if is_linked_worktree and new.kind == "file" and new.content == b"../..\n":

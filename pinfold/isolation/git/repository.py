@@ -10,7 +10,7 @@ from pinfold.isolation.git.config import Config, user_files
 from pinfold.isolation.git.reading import read_line
 from pinfold.isolation.paths import follow, scan
 
-Role = Literal["pointer", "commondir", "config", "hooks", "other"]
+Role = Literal["pointer", "commondir", "config", "hooks", "hook", "other"]
 
 _HOOK = re.compile(
     r"update|(applypatch|commit|fsmonitor|p4|post|pre|prepare|proc|push|reference|sendemail)-.*"
@@ -76,6 +76,8 @@ class Controls:
     def __init__(self, workspace: Path) -> None:
         self.files: dict[Path, Role] = {}
         """As git would name them: they may be missing, or lead through links."""
+        self.named_files: dict[Path, Role] = {}
+        """Those that count only because a config names them, each after that config."""
         self.folders: list[Path] = []
         """Those in which another git folder can appear."""
         self.repositories: list[Repository] = []
@@ -97,14 +99,21 @@ class Controls:
     def _add_files(self, repository: Repository) -> None:
         git_dir, work_tree = repository
         config = Config(repository.config_files, self._workspace)
-        self.files |= dict.fromkeys(config.files, "config")
+        self.files |= dict.fromkeys(repository.config_files, "config")
         self.files[git_dir / "commondir"] = "commondir"
         self.files[repository.common_dir / "info/attributes"] = "other"
         self.files[repository.common_dir / "hooks"] = "hooks"
-        for named in (*self._users.all("core.hookspath"), *config.all("core.hookspath")):
-            self.files[(work_tree or git_dir) / os.path.expanduser(named)] = "hooks"
         if work_tree:
             self.files[work_tree / ".git"] = "pointer"
+        self.named_files |= {file: "config" for file in config.files if file not in self.files}
+        hooks = [repository.common_dir / "hooks"]
+        for named in (*self._users.all("core.hookspath"), *config.all("core.hookspath")):
+            if named:
+                hooks.append((work_tree or git_dir) / os.path.expanduser(named))
+                self.named_files[hooks[-1]] = "hooks"
+        # A hook is often a link to a script of the project's.
+        for folder in hooks:
+            self.named_files |= {hook: "hook" for hook in hooks_in(folder) if hook.is_symlink()}
 
     def _relatives(self, repository: Repository) -> Iterator[Repository]:
         common_dir = repository.common_dir

@@ -50,7 +50,8 @@ def controls_at(folders: Collection[Path], workspace: Path, rules: Rules) -> Con
 def read_only_files(plan: Plan) -> dict[Path, Access]:
     """With those that do not exist yet, which file tools then cannot make."""
     rules: dict[Path, Access] = {}
-    for file, role in controls_at(usual_places(plan), plan.workspace, plan.paths).files.items():
+    controls = controls_at(usual_places(plan), plan.workspace, plan.paths)
+    for file, role in (controls.named_files | controls.files).items():
         real = follow(file).real
         # A `.git` folder is kept in place by the rules for what is in it.
         if role == "pointer" and not os.path.isfile(real):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pinfold.isolation.backends.bwrap import limits, seccomp
 from pinfold.isolation.backends.bwrap.layout import RIPGREP, Layout
 from pinfold.isolation.backends.bwrap.prelude import confined_worker
 from pinfold.isolation.backends.bwrap.probe import ISOLATION, Bubblewrap, find_bubblewrap
+from pinfold.isolation.backends.bwrap.system import is_reachable
 from pinfold.isolation.backends.local import child_worker, refuse_container_options
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Plan
@@ -26,6 +28,7 @@ class BwrapBackend(Backend):
         refuse_container_options(plan, self.name)
         self._bubblewrap = find_bubblewrap(plan)
         limits.require_enforceable(plan)
+        _require_own_workspace(plan)
 
     @asynccontextmanager
     async def start(self, plan: Plan) -> AsyncIterator[Started]:
@@ -41,6 +44,17 @@ class BwrapBackend(Backend):
                     cause = await started.last_words()
         find_bubblewrap(plan, afresh=True)  # It explains a denial of namespaces better.
         raise SandboxUnavailable(f"The bwrap sandbox did not start: {cause}")
+
+
+def _require_own_workspace(plan: Plan) -> None:
+    status = plan.workspace.stat()
+    needed = stat.S_IROTH if plan.policy.read_only else stat.S_IWOTH
+    is_closed = status.st_uid != 0 and not status.st_mode & needed
+    if os.getuid() == 0 and (is_closed or not is_reachable(plan.workspace)):
+        raise SandboxUnavailable(
+            f"{plan.workspace} is another user's, and under bubblewrap root has no power over "
+            "their files. Run Pinfold as that user, or use --sandbox docker."
+        )
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from pinfold.isolation.backends.bwrap.system import is_reachable
 from pinfold.isolation.backends.bwrap.toolchains import user_folder
 from pinfold.isolation.paths import access_to, follow, is_within
 from pinfold.isolation.plan import Plan
@@ -63,6 +64,7 @@ def host_caches(plan: Plan) -> dict[Cache, Path]:
         if os.path.isabs(folder) and os.path.isdir(folder):
             real, links = follow(folder)
             ruled = any(access_to(plan.paths, place) for place in (real, *links))
-            if not ruled and not any(is_within(path, real) for path in plan.paths):
+            ruled = ruled or any(is_within(path, real) for path in plan.paths)
+            if not ruled and is_reachable(real):
                 found[cache] = real
     return found

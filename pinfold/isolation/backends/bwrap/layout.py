@@ -105,6 +105,8 @@ class Layout(ExitStack):
             elif mount == "hide":
                 # On a mount without devices, this cannot even be opened.
                 self._options[path] = ["--ro-bind", os.devnull]
+            elif mount == "write" and is_within(path, Path("/dev")) and path.parts[2:3] != ("shm",):
+                self._options[path] = ["--dev-bind", str(path)]
             elif mount != "pin":
                 self._options[path] = ["--bind" if mount == "write" else "--ro-bind", str(path)]
 
@@ -125,7 +127,9 @@ class Layout(ExitStack):
         layers = self._locked_layers() if caches and self._overlays else None
         for cache, source in caches.items():
             place = self._home / cache.place_in_home
-            if deciding(self._options, place) != self._home:
+            # pnpm's store lies in a folder that is on `PATH`, and so is shown already.
+            is_shown = deciding(self._options, place) != self._home
+            if is_shown and place != source:
                 continue
             if layers:
                 upper, work = (layers / kind / cache.place_in_home for kind in ("upper", "work"))
@@ -138,7 +142,11 @@ class Layout(ExitStack):
             elif cache.works_read_only and not self._plan.policy.allow_net:
                 # With a network, an empty cache that can be filled is the better one.
                 self._options[place] = ["--ro-bind", str(source)]
-            if place in self._options and cache.offline_switch and not self._plan.policy.allow_net:
+            else:
+                if is_shown:
+                    self._options[place] = ["--tmpfs"]
+                continue
+            if cache.offline_switch and not self._plan.policy.allow_net:
                 self._switches[cache.offline_switch] = "true"
 
     def _locked_layers(self) -> Path | None:

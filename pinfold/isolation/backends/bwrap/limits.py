@@ -22,7 +22,7 @@ from pinfold.isolation.policy import DEFAULT_MEMORY, DEFAULT_PROCESSES, Policy
 CGROUPS = Path("/sys/fs/cgroup")
 _CONTROLLERS = {"memory": "memory", "processes": "pids", "cpus": "cpu"}
 _PERIOD = 100_000
-_JOIN = 'while [ "$1" != -- ]; do echo $$ > "$1" || exit; shift; done; shift; exec "$@"'
+_JOIN = 'while [ "$1" != -- ]; do echo 0 > "$1" || exit; shift; done; shift; exec "$@"'
 
 
 class Launcher(NamedTuple):
@@ -113,7 +113,10 @@ class _Subgroups(Limiter):
                 # A kernel that does not count swap has no file for it.
                 if not re.search("swap|memsw", file) or (parent / name / file).exists():
                     (parent / name / file).write_text(str(value))
-        doors = [str(group / "cgroup.procs") for group in self._made]
+        # Where a thread can move alone, the kernel does not make it wait for every processor.
+        doors = [
+            str(g / ("tasks" if (g / "tasks").exists() else "cgroup.procs")) for g in self._made
+        ]
         return Launcher(["/bin/sh", "-c", _JOIN, "sh", *doors, "--"], {})
 
     async def __aexit__(self, *_: object) -> None:

@@ -2,10 +2,11 @@
 
 import os
 import pwd
+import stat
 from contextlib import suppress
 from pathlib import Path
 
-from pinfold.isolation.paths import scan
+from pinfold.isolation.paths import scan, walk
 
 FOLDERS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys/devices/system/cpu"),
@@ -23,7 +24,12 @@ _ETC = (
 _VERSIONED_ETC = ("java", "ImageMagick-")
 SECRETS = (
     *("/usr/etc/npmrc", "/usr/local/etc", "/usr/local/var", "/usr/pip.conf", "/usr/local/pip.conf"),
-    *("/usr/lib/node_modules/npm/.npmrc", "/usr/local/ssl/private"),
+    *(
+        "/usr/lib/node_modules/npm/.npmrc",
+        "/usr/local/ssl/private",
+        "/etc/ssl/private",
+        "/etc/pki/tls/private",
+    ),
     *("/home/linuxbrew/.linuxbrew/var", "/home/linuxbrew/.linuxbrew/etc/npmrc"),
 )
 
@@ -32,6 +38,19 @@ def settings() -> list[str]:
     """The parts of /etc that programs need in order to run."""
     versioned = [entry.name for entry in scan("/etc") if entry.name.startswith(_VERSIONED_ETC)]
     return [f"/etc/{name}" for name in (*_ETC, *versioned)]
+
+
+def private_files(folder: Path) -> list[Path]:
+    """Those that not everyone may read, such as a key among the certificates."""
+    files = (entry for entry in walk(folder) if not entry.is_symlink())
+    return [Path(entry) for entry in files if not entry.stat().st_mode & stat.S_IROTH]
+
+
+def is_reachable(path: Path) -> bool:
+    """Root has no power over other users' folders in a sandbox."""
+    if os.getuid():
+        return True
+    return all((s := os.stat(p)).st_uid == 0 or s.st_mode & stat.S_IXOTH for p in path.parents)
 
 
 def user_name() -> str:

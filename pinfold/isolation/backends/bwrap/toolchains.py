@@ -124,10 +124,13 @@ class Toolchains:
         real = self._locate(path)
         if real is None or self._is_too_wide(real) or f"{real}/".startswith(self._shown):
             return
-        if access_to(self._plan.paths, real) is None:
+        if access_to(self._plan.paths, real) is None and system.is_reachable(real):
             self.rules[real] = "read"
             self._shown += (f"{real}/",)
-            self._hide_credentials(real)
+            if real.parts[1] == "etc":
+                self.rules |= dict.fromkeys(system.private_files(real), "hide")
+            else:
+                self._hide_credentials(real)
 
     def _hide(self, path: Path) -> None:
         if os.path.realpath(path) == str(path) and access_to(self._plan.paths, path) is None:
