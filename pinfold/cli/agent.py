@@ -119,8 +119,11 @@ def main(
         return _list_models(agent_dir, " ".join(words))
     if export:
         return _export(export, words)
-    if not print_mode and mode == "text" and sys.stdin.isatty() and sys.stdout.isatty():
-        raise SetupError(NO_TERMINAL_UI)
+    if not print_mode and mode == "text":
+        if words and words[0] in COMMANDS:
+            raise SetupError(f"Put the flags after the command's name: pinfold {words[0]} FLAGS...")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            raise SetupError(NO_TERMINAL_UI)
 
     session_flags = SessionFlags(latest, pick, session, fork, no_session, session_id)
     session_flags.check()

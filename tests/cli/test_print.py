@@ -59,6 +59,7 @@ def test_files_images_and_piped_input_go_with_the_first_message(pinfold, model, 
     ("arguments", "says"),
     [
         (["-p"], "no prompt"),
+        (["--read-only", "run", "x.js"], "after the command's name"),
         (["-p", "x", "--tools", "read,grpe"], "Did you mean grep?"),
         (["-p", "x", "--model", "scripted/scriptde"], "Did you mean scripted?"),
         (["-p", "x", "--modle", "y"], "--model"),
