@@ -1,6 +1,7 @@
 """Builds an assistant message from the pieces of a stream, telling watchers of each step."""
 
 import json
+import math
 import os
 from typing import Any, Literal
 
@@ -23,7 +24,7 @@ class OpenCall:
         """Whether the arguments so far are a complete JSON object."""
         if not (self.pieces and self.pieces[-1].rstrip().endswith("}")):
             return False
-        return _parse_arguments("".join(self.pieces))[1] is None
+        return parse_arguments("".join(self.pieces))[1] is None
 
 
 class AnswerBuilder:
@@ -81,7 +82,7 @@ class AnswerBuilder:
     def end_call(self, call: OpenCall) -> None:
         self.open_calls.remove(call)
         block = call.block
-        block.arguments, block.malformed = _parse_arguments(_join_surrogates("".join(call.pieces)))
+        block.arguments, block.malformed = parse_arguments(_join_surrogates("".join(call.pieces)))
         self._tell("toolcall_end", call.index, toolCall=block.to_json())
 
     def count(
@@ -164,11 +165,16 @@ def _join_surrogates(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-# Models write raw newlines in strings. A NaN would make every later request invalid JSON.
-_ARGUMENTS = json.JSONDecoder(strict=False, parse_constant=str)
+def _finite(number: str) -> float | str:
+    """A NaN or an infinity stays text, or it would make every later request invalid JSON."""
+    return value if math.isfinite(value := float(number)) else number
 
 
-def _parse_arguments(text: str) -> tuple[Json, str | None]:
+# Not strict, because models write raw newlines in strings.
+_ARGUMENTS = json.JSONDecoder(strict=False, parse_constant=str, parse_float=_finite)
+
+
+def parse_arguments(text: str) -> tuple[Json, str | None]:
     """The arguments, and what was wrong with them if they could not be read."""
     try:
         value = _ARGUMENTS.decode(text.strip() or "{}")

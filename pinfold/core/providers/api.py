@@ -1,6 +1,7 @@
 """What a wire format has to supply, and the few helpers that all of them use."""
 
 import json
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from pinfold.core.messages import (
     Content,
     Image,
     Json,
+    Text,
     ToolResultMessage,
     text_of,
 )
@@ -50,7 +52,7 @@ class Api:
 
     def headers(self, key: str | None) -> dict[str, str]:
         """With names in lower case."""
-        raise NotImplementedError
+        return self.affinity_headers() | ({"authorization": f"Bearer {key}"} if key else {})
 
     def body(self) -> Json:
         """All but the conversation."""
@@ -90,6 +92,10 @@ class Api:
 
     def end(self, said_done: bool) -> None:
         """The stream is over, with or without a `[DONE]` line."""
+
+    def images_after_results(self, images: Sequence[Content]) -> list[Json]:
+        """For an API whose tool results hold text only."""
+        return self.user([Text(text="The images in those results:"), *images]) if images else []
 
     @property
     def effort(self) -> str | None:

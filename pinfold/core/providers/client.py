@@ -10,7 +10,12 @@ from pinfold.core.messages import AssistantMessage, Json
 from pinfold.core.model import Model, ProviderError, Request
 from pinfold.core.providers.answer import AnswerBuilder
 from pinfold.core.providers.api import APIS, Api, load_api
-from pinfold.core.providers.failures import ConnectionFailure, presentable, stream_failure
+from pinfold.core.providers.failures import (
+    ConnectionFailure,
+    StaleSignature,
+    presentable,
+    stream_failure,
+)
 from pinfold.core.providers.history import BodyEncoder
 from pinfold.core.providers.sse import EventReader
 
@@ -47,10 +52,15 @@ class HttpProvider:
         access = await self._access(model)
         api = load_api(model.api)(request, AnswerBuilder(answer, model.cost, emit))
         try:
-            await self._exchange(api, access)
+            try:
+                await self._exchange(api, access)
+            except StaleSignature:
+                # Else this conversation could never go on. Nothing of the answer has come yet.
+                self._encoder.drop_signatures(request.messages)
+                await self._exchange(api, access)
         except ProviderError as error:
             secrets = [access.key or "", *" ".join(access.headers.values()).split()]
-            message = presentable(f"{model.ref}: {error}", secrets)
+            message = f"{model.ref}: {presentable(str(error), secrets)}"
             raise ProviderError(message, error.kind, error.retry_after) from None
 
     async def aclose(self) -> None:

@@ -29,6 +29,7 @@ _OVERFLOW = "|".join(
         r"prompt exceeds max length",  # Z.ai
     ]
 )
+_STALE_SIGNATURE = r"signature.{1,8}thinking|thought[_ ]signature|encrypted[_ ]content"
 _OUT_OF_CREDIT = r"insufficient[_ ](quota|balance|credit)|credit balance|spend(ing)? limit"
 _REFUSED = r"invalid|authentication|permission|not_found|policy|content_filter"
 
@@ -40,6 +41,10 @@ class ConnectionFailure(ProviderError):
         super().__init__(message, "transient")
 
 
+class StaleSignature(ProviderError):
+    """The server no longer accepts reasoning that it signed: the key or the history has changed."""
+
+
 def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
     text = body.decode(errors="replace")
     try:
@@ -47,6 +52,8 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> Provid
     except (ValueError, RecursionError):
         report = text
     message = f"HTTP {status}: {_message(report) or 'no reason given'}"
+    if status == 400 and re.search(_STALE_SIGNATURE, text, re.IGNORECASE):
+        return StaleSignature(message)
     if status in (401, 403):
         message += " (check the key: `pinfold auth list` shows where it comes from)"
     elif 300 <= status < 400:
@@ -64,8 +71,8 @@ def stream_failure(report: Any) -> ProviderError:
 def presentable(message: str, secrets: Iterable[str]) -> str:
     """One short line without secrets, which servers echo, or control characters."""
     for secret in sorted(secrets, key=len, reverse=True):
-        # Anything shorter is a placeholder for a local server, and would match ordinary words.
-        if len(secret) >= 8:
+        # A short plain word is a placeholder for a local server, and would match ordinary text.
+        if len(secret) >= (12 if secret.isalpha() else 4):
             message = message.replace(secret, "[redacted]")
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", message).strip()[:MAX_MESSAGE_CHARS]
 

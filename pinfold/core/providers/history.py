@@ -34,18 +34,25 @@ class BodyEncoder:
         self._settled: list[ModelMessage] = []
         self._encoded = bytearray()
         self._last_item: Json | None = None
+        self._stale_until = -1
+
+    def drop_signatures(self, messages: Sequence[ModelMessage]) -> None:
+        """From now on, send these messages as if another model had written them."""
+        answers = (message for message in messages if isinstance(message, AssistantMessage))
+        self._stale_until = max((answer.timestamp for answer in answers), default=-1)
+        self._model = None
 
     def encode(self, api: Api) -> bytes:
         messages = api.request.messages
-        # Lists compare their items by identity first, so this costs nanoseconds a message.
-        if api.model != self._model or messages[: len(self._settled)] != self._settled:
+        exchanges = _exchanges(messages[len(self._settled) :])
+        if not self._continues(api, exchanges):
             self._model, self._last_item = api.model, None
             self._settled, self._encoded = [], bytearray()
-        exchanges = _exchanges(messages[len(self._settled) :])
+            exchanges = _exchanges(messages)
         newest: list[Json] = []
         before = self._last_item
         for position, exchange in enumerate(exchanges):
-            items = _items(api, exchange)
+            items = _items(api, exchange, stale=exchange[0].timestamp <= self._stale_until)
             if before and items:
                 items = api.bridge(before, items[0]) + items
             before = items[-1] if items else before
@@ -58,9 +65,23 @@ class BodyEncoder:
                 newest += items
 
         head = b'%s,"%s":[' % (_encode(api.body())[:-1], api.history_field.encode())
-        lists: list[bytes | bytearray] = [_elements(api.opening()), self._encoded, _elements(newest)]
+        lists: list[bytes | bytearray] = [
+            _elements(api.opening()),
+            self._encoded,
+            _elements(newest),
+        ]
         first, *rest = [part for part in lists if part] or [b""]
         return b"".join([head, memoryview(first)[1:], *rest, b"]}"])
+
+    def _continues(self, api: Api, later: list[list[ModelMessage]]) -> bool:
+        """Whether the request is what has been kept, and then `later` as whole exchanges."""
+        return (
+            api.model == self._model
+            and len(later) >= OPEN_EXCHANGES
+            and not isinstance(later[0][0], ToolResultMessage)
+            # Lists compare their items by identity first, so this costs nanoseconds a message.
+            and api.request.messages[: len(self._settled)] == self._settled
+        )
 
 
 def _encode(value: Any) -> bytes:
@@ -84,7 +105,7 @@ def _exchanges(messages: Sequence[ModelMessage]) -> list[list[ModelMessage]]:
     return exchanges
 
 
-def _items(api: Api, exchange: list[ModelMessage]) -> list[Json]:
+def _items(api: Api, exchange: list[ModelMessage], *, stale: bool) -> list[Json]:
     """One exchange on the wire. Servers insist that calls and results pair up, so here they do."""
     first = exchange[0]
     results = [message for message in exchange if isinstance(message, ToolResultMessage)]
@@ -94,7 +115,7 @@ def _items(api: Api, exchange: list[ModelMessage]) -> list[Json]:
         if readable := _readable(api.model, content):
             items += api.user(readable)
     elif isinstance(first, AssistantMessage) and first.stop_reason not in ("error", "aborted"):
-        sent = _portable(api, first)
+        sent = _portable(api, first, stale)
         paired = [
             _take_result(api.model, results, call.id, sent_call)
             for call, sent_call in zip(first.tool_calls, sent.tool_calls, strict=True)
@@ -113,15 +134,20 @@ def _take_result(
     model: Model, results: list[ToolResultMessage], call_id: str, sent: ToolCall
 ) -> ToolResultMessage:
     """Remove the result of `call_id` from `results`, and fit it to the call as it is sent."""
-    content: list[Content] = [Text(text=NO_RESULT)]
+    content: list[Content] | None = None
     is_error = True
     for index, result in enumerate(results):
         if result.tool_call_id == call_id:
-            content, is_error = _readable(model, result.content), result.is_error
             del results[index]
+            content, is_error = _readable(model, result.content), result.is_error
+            if call_id == sent.id and content == result.content:
+                return result
             break
     return ToolResultMessage(
-        tool_call_id=sent.id, tool_name=sent.name, content=content, is_error=is_error
+        tool_call_id=sent.id,
+        tool_name=sent.name,
+        content=[Text(text=NO_RESULT)] if content is None else content,
+        is_error=is_error,
     )
 
 
@@ -134,11 +160,12 @@ def _readable(model: Model, content: Sequence[Content]) -> list[Content]:
     ]
 
 
-def _portable(api: Api, message: AssistantMessage) -> AssistantMessage:
+def _portable(api: Api, message: AssistantMessage, stale: bool) -> AssistantMessage:
     """Signatures and ids mean something only to the model that made them; others get plain text."""
     model = api.model
     blocks = [block for block in message.content if not _is_blank(block)]
-    if (message.provider, message.api, message.model) != (model.provider, model.api, model.id):
+    author = message.provider, message.api, message.model
+    if stale or author != (model.provider, model.api, model.id):
         plain = (_unsigned(api, block) for block in blocks)
         blocks = [block for block in plain if not _is_blank(block)]
     return message if blocks == message.content else message.model_copy(update={"content": blocks})

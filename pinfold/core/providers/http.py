@@ -17,28 +17,31 @@ LINGER_SECONDS = 0.5
 MAX_ERROR_BYTES = 64 * 1024
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
+Carrier = DirectTransport | httpx.AsyncClient
+"""httpx's client is needed only for a proxy, or for a password in the URL."""
+
 
 class Http:
     def __init__(self, idle_timeout: float | None) -> None:
         self._idle_timeout = idle_timeout or None
-        self._timeout = httpx.Timeout(self._idle_timeout, connect=CONNECT_SECONDS)
-        self._routes: dict[str, tuple[httpx.URL, httpx.AsyncClient]] = {}
+        timeout = httpx.Timeout(self._idle_timeout, connect=CONNECT_SECONDS)
+        self._extensions = {"timeout": timeout.as_dict()}
+        self._routes: dict[str, tuple[httpx.URL, Carrier]] = {}
 
     async def post(
         self, url: str, headers: dict[str, str], body: bytes, take: Callable[[bytes], bool]
     ) -> None:
         """Pass each chunk of the response to `take`, which says whether it has had the last."""
-        target, client = self._routes.get(url) or self._add_route(url)
+        target, carrier = self._routes.get(url) or self._add_route(url)
         server = target.netloc.decode()
-        request = httpx.Request(
-            "POST",
-            target,
-            headers=headers,
-            content=body,
-            extensions={"timeout": self._timeout.as_dict()},
-        )
         try:
-            response = await client.send(request, stream=True)
+            request = httpx.Request(
+                "POST", target, headers=headers, content=body, extensions=self._extensions
+            )
+            if isinstance(carrier, DirectTransport):
+                response = await carrier.handle_async_request(request)
+            else:
+                response = await carrier.send(request, stream=True)
             try:
                 if not response.is_success:
                     report = await _error_body(response)
@@ -55,33 +58,34 @@ class Http:
             raise ConnectionFailure(
                 f"{server} sent nothing for {self._idle_timeout:g} s (setting: httpIdleTimeoutMs)."
             ) from None
-        except httpx.LocalProtocolError:
-            raise ProviderError("A header in models.json has a name that HTTP forbids.") from None
         except httpx.HTTPError as error:
             raise ConnectionFailure(f"The connection to {server} broke: {error}") from None
 
     async def aclose(self) -> None:
         while self._routes:
-            _, (_, client) = self._routes.popitem()
-            await client.aclose()
+            _, (_, carrier) = self._routes.popitem()
+            await carrier.aclose()
 
-    def _add_route(self, url: str) -> tuple[httpx.URL, httpx.AsyncClient]:
+    def _add_route(self, url: str) -> tuple[httpx.URL, Carrier]:
+        carrier: Carrier
         try:
             target = httpx.URL(url)
             if target.scheme not in ("http", "https") or not target.host:
                 raise ProviderError("The base URL must start with http:// or https:// and a host.")
             if target.host not in LOOPBACK and getproxies().keys() & {target.scheme, "all"}:
-                client = httpx.AsyncClient()
+                carrier = httpx.AsyncClient()
             else:
                 tls = httpx.create_ssl_context() if target.scheme == "https" else None
-                client = httpx.AsyncClient(transport=DirectTransport(tls))
+                carrier = DirectTransport(tls)
+                if target.userinfo:
+                    carrier = httpx.AsyncClient(transport=carrier)
         except (httpx.InvalidURL, ImportError, ValueError) as error:
             raise ProviderError(f"The base URL or the proxy's URL is unusable: {error}") from None
         except OSError as error:
             named = os.environ.get("SSL_CERT_FILE", "the CA certificates")
             raise ProviderError(f"Cannot load {named}: {error}") from None
-        self._routes[url] = target, client
-        return target, client
+        self._routes[url] = target, carrier
+        return target, carrier
 
 
 async def _consume(response: httpx.Response, take: Callable[[bytes], bool]) -> None:

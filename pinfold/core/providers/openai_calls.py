@@ -5,7 +5,7 @@ more of the arguments. Real servers omit, repeat or vary each of those.
 """
 
 from pinfold.core.messages import Json
-from pinfold.core.providers.answer import AnswerBuilder, OpenCall
+from pinfold.core.providers.answer import AnswerBuilder, OpenCall, parse_arguments
 
 
 class CallAssembler:
@@ -19,7 +19,7 @@ class CallAssembler:
         index, call_id = piece.get("index"), str(piece.get("id") or "")
         name, arguments = function.get("name") or "", function.get("arguments")
         call = self._candidate(index, call_id, name)
-        if call is None or self._starts_another(call, call_id, name, arguments):
+        if call is None or self._starts_another(call, index, call_id, name, arguments):
             call = self._answer.start_call(call_id, name)
         elif name not in call.block.name:
             call.block.name = name if name.startswith(call.block.name) else call.block.name + name
@@ -56,9 +56,19 @@ class CallAssembler:
             return known if known and known not in self._by_index.values() else at_index
         return self._by_id.get(call_id) if call_id else latest
 
-    def _starts_another(self, call: OpenCall, call_id: str, name: str, arguments: object) -> bool:
-        if call_id in self._by_id:
+    def _starts_another(
+        self, call: OpenCall, index: object, call_id: str, name: str, arguments: object
+    ) -> bool:
+        named_again = bool(name and call.block.name)
+        if call_id and call_id not in self._by_id:
+            return call.is_whole() or (named_again and not call.pieces)
+        if not (named_again and call.is_whole()):
             return False
-        if call_id:
-            return call.is_whole() or bool(name and call.block.name and not call.pieces)
-        return bool(name and (arguments or name != call.block.name)) and call.is_whole()
+        if name != call.block.name:
+            return True
+        if not call_id:
+            return index is None or bool(arguments)
+        # With the same id and name, only other arguments show that this is not said again.
+        given = parse_arguments(arguments)[0] if isinstance(arguments, str) else arguments
+        before = parse_arguments("".join(call.pieces))[0]
+        return bool(given and before) and given != before

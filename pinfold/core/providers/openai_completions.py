@@ -44,9 +44,6 @@ class Completions(Api):
     def path(self) -> str:
         return "/chat/completions"
 
-    def headers(self, key: str | None) -> dict[str, str]:
-        return self.affinity_headers() | ({"authorization": f"Bearer {key}"} if key else {})
-
     def body(self) -> Json:
         compat = self.compat
         body: Json = {"model": self.served_as, "stream": True}
@@ -112,11 +109,9 @@ class Completions(Api):
             | ({"name": result.tool_name} if named else {})
             for result in results
         ]
-        # A tool message holds text only, so its images follow in a user message.
-        if images := [image for result in results for image in images_of(result.content)]:
-            items += self.bridge(items[-1], {"role": "user"})
-            items += self.user([Text(text="Images from the tool results above:"), *images])
-        return items
+        images = [image for result in results for image in images_of(result.content)]
+        after = self.images_after_results(images)
+        return items + (self.bridge(items[-1], after[0]) if after else []) + after
 
     def bridge(self, before: Json, after: Json) -> list[Json]:
         needed = self.compat.get("requiresAssistantAfterToolResult")
@@ -163,7 +158,7 @@ class Completions(Api):
         # unless the answer shows that it was cut.
         vouched = said_done or self.compat.get("supportsFinishReason") is False
         answered = any(not isinstance(block, Thinking) for block in answer.message.content)
-        whole = all(call.is_whole() or not call.pieces for call in answer.open_calls)
+        whole = all(call.is_whole() for call in answer.open_calls)
         if not answer.stopped and vouched and answered and whole:
             answer.stop("stop", None)
 

@@ -1,7 +1,7 @@
 """An httpx transport on asyncio's own streams, for one server reached without a proxy.
 
-httpx's default one brings httpcore and anyio: a tenth of a one-turn run to import, and more than
-half the cost of each request after that. HTTP itself is still h11's work.
+httpx's default one brings httpcore and anyio, which are slow to import and nearly double the
+cost of each request. HTTP itself is still h11's work.
 """
 
 import asyncio
@@ -22,14 +22,16 @@ class DirectTransport(httpx.AsyncBaseTransport):
         self._idle: list[_Connection] = []
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        timeouts = request.extensions["timeout"]
-        connection = self._reuse() or await self._connect(request.url, timeouts["connect"])
-        try:
-            head = await connection.send(request, timeouts["read"])
-        except BaseException:
-            connection.close()
-            raise
-        return httpx.Response(head.status_code, headers=list(head.headers), stream=connection)
+        if used := self._reuse():
+            try:
+                return await used.send(request)
+            except (httpx.ReadError, httpx.RemoteProtocolError):
+                # A server may close an idle connection just as we use it. llama.cpp does so after
+                # every stream, without notice.
+                if used.answered:
+                    raise
+        fresh = await self._connect(request.url, request.extensions["timeout"]["connect"])
+        return await fresh.send(request)
 
     async def aclose(self) -> None:
         while self._idle:
@@ -62,6 +64,8 @@ class _Connection(httpx.AsyncByteStream):
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, idle: list["_Connection"]
     ) -> None:
+        self.answered = False
+        """Whether any byte of the current response has come."""
         self._reader = reader
         self._writer = writer
         self._idle = idle
@@ -73,20 +77,17 @@ class _Connection(httpx.AsyncByteStream):
         closed = self._reader.at_eof() or self._writer.is_closing()
         return not closed and time.time() - self._idle_since < KEEP_ALIVE_SECONDS
 
-    async def send(self, request: httpx.Request, read_seconds: float | None) -> h11.Response:
-        self._read_seconds = read_seconds
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        self._read_seconds = request.extensions["timeout"]["read"]
+        self.answered = False
         try:
-            head = h11.Request(
-                method=request.method, target=request.url.raw_path, headers=request.headers.raw
-            )
-        except h11.LocalProtocolError as error:
-            raise httpx.LocalProtocolError(str(error)) from error
-        for event in (head, h11.Data(request.content), h11.EndOfMessage()):
-            for piece in self._http.send_with_data_passthrough(event) or ():
-                self._writer.write(piece)
-        while not isinstance(reply := await self._next_event(), h11.Response):
-            pass  # 100 Continue, 103 Early Hints
-        return reply
+            self._write(request)
+            while not isinstance(head := await self._next_event(), h11.Response):
+                pass  # 100 Continue, 103 Early Hints
+        except BaseException:
+            self.close()
+            raise
+        return httpx.Response(head.status_code, headers=list(head.headers), stream=self)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while isinstance(event := await self._next_event(), h11.Data):
@@ -106,13 +107,23 @@ class _Connection(httpx.AsyncByteStream):
     def close(self) -> None:
         self._writer.transport.abort()
 
+    def _write(self, request: httpx.Request) -> None:
+        head = h11.Request(
+            method=request.method, target=request.url.raw_path, headers=request.headers.raw
+        )
+        for event in (head, h11.Data(request.content), h11.EndOfMessage()):
+            for piece in self._http.send_with_data_passthrough(event) or ():
+                if not self._writer.is_closing():  # If it is, the next read says why.
+                    self._writer.write(piece)
+
     async def _next_event(self) -> object:
         try:
             while (event := self._http.next_event()) is h11.NEED_DATA:
                 async with asyncio.timeout(self._read_seconds):
                     data = await self._reader.read(READ_BYTES)
-                if not data and self._http.their_state is h11.SEND_RESPONSE:
+                if not (data or self.answered):
                     raise httpx.RemoteProtocolError("the server hung up without a reply")
+                self.answered = True
                 self._http.receive_data(data)
         except TimeoutError as error:
             raise httpx.ReadTimeout("timed out") from error

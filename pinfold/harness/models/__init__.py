@@ -19,7 +19,7 @@ from pinfold.harness.models.source import Source
 
 NO_MODEL = (
     "No model is set up. Set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY,"
-    " run `pinfold auth set PROVIDER`, or name a local model: --model ollama/NAME."
+    " run `pinfold auth login PROVIDER`, or name a local model: --model ollama/NAME."
 )
 
 
@@ -136,8 +136,6 @@ class Models:
             )
         source = self.source(model.provider)
         self._bind_key(source)
-        if obstacle := source.obstacle:
-            raise ProviderError(obstacle)
         return await source.access(model, self._workspace)
 
     @property

@@ -1,12 +1,23 @@
 """The shapes of models.json and auth.json. Pi reads the same files, so unknown keys are fine."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from pinfold.core.messages import Json, Record
 from pinfold import jsonfile
+from pinfold.core.messages import Json, Record
 from pinfold.errors import SetupError
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("not a name that HTTP allows for a header")
+    return name
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
 
 
 class ProviderEntry(Record):
@@ -14,7 +25,7 @@ class ProviderEntry(Record):
     api: str | None = None
     api_key: str | None = Field(default=None, repr=False)
     auth_header: bool = False
-    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    headers: dict[HeaderName, str] = Field(default_factory=dict, repr=False)
     compat: Json = Field(default_factory=dict)
     models: list[Json] = Field(default_factory=list, repr=False)
     """Each is checked as a `Model` once the provider's and the built-in fields have joined it."""

@@ -20,11 +20,13 @@ class Family(NamedTuple):
     max_tokens: int = 32_000
     adaptive: bool = False
     """Anthropic's API takes its thinking level as an effort, not as a budget."""
+    window: int | None = None
+    """For those of its models that genai-prices gives none."""
 
     def traits(self) -> Json:
         """As fields of a model in models.json."""
         traits: Json = {"input": ["text", "image"] if self.sees else ["text"]}
-        traits["maxTokens"] = self.max_tokens
+        traits |= {"maxTokens": self.max_tokens, "contextWindow": self.window}
         if self.levels:
             words = dict(level.partition("=")[::2] for level in self.levels.split())
             level_map: Json = {level: None for level in THINKING_LEVELS if level not in words}
@@ -53,11 +55,11 @@ FAMILIES = (
     Family(r"gpt-5(?!\.)", "openai", f"minimal {_FROM_LOW}", max_tokens=64_000),
     Family(r"gpt-5\.1", "openai", f"off=none {_FROM_LOW}", max_tokens=64_000),
     Family(r"gpt-5\.[2-5]", "openai", f"off=none {_FROM_LOW} xhigh", max_tokens=64_000),
-    Family(r"gpt-\d", "openai", f"{_FROM_LOW} xhigh max", max_tokens=64_000),
+    Family(r"gpt-\d", "openai", f"{_FROM_LOW} xhigh max", max_tokens=64_000, window=400_000),
     Family(r"gemini-(1\.|2\.0|pro$|(pro|flash)-1)", "google", max_tokens=8192),
-    Family(r"gemini-2\.5-pro", "google", f"minimal {_FROM_LOW}"),
+    Family(r"gemini-2\.5-pro", "google", f"minimal {_FROM_LOW}", window=1_048_576),
     Family(r"gemini-2\.5", "google", f"off minimal {_FROM_LOW}"),
-    Family(r"gemini", "google", _FROM_LOW),
+    Family(r"gemini", "google", _FROM_LOW, window=1_048_576),
     Family(r"gemma-?4", "google", "minimal high"),
     Family(r"grok-4\.[3-9]|grok-[5-9]", "x-ai", f"{_FROM_LOW} xhigh", max_tokens=30_000),
     Family(r"grok-4", "x-ai", max_tokens=30_000),

@@ -10,9 +10,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
-from pinfold import __version__, locations
+from pinfold import __version__, jsonfile, locations
 from pinfold.core.messages import Json
-from pinfold import jsonfile
 from pinfold.errors import SetupError
 
 _UNITS = {
@@ -23,7 +22,7 @@ _UNITS = {
 }
 _NOT_FOR_CHAT = (
     r"embed|tts|whisper|transcri|translat|audio|voice|voxtral|realtime|live|image|banana|omni|ocr"
-    r"|guard|moderation|rerank|decision|search|robotics|^ft:|\.ft-|-instruct$(?<=turbo-instruct)"
+    r"|guard|moderation|rerank|decision|search|robotics|^ft:|\.ft-|turbo-instruct"
     r"|ada$|babbage|curie|davinci|computer-use"
 )
 

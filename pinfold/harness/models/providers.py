@@ -23,6 +23,8 @@ class Row(NamedTuple):
     """Whether genai-prices has the ids that the server takes: all of them, some, or none."""
     token_variable: str = ""
     """Another source of the key, which is then sent as a bearer token."""
+    bearer_header: str = ""
+    """A header of its own for the key."""
     by_prefix: Mapping[str, tuple[str, str]] = {}
     """For ids with this prefix, another API, and a path under the base URL; `""` matches any."""
 
@@ -56,6 +58,11 @@ _OPENCODE = {
     "gpt-": (RESPONSES, "/openai/v1"),
     "": (COMPLETIONS, "/openai/v1"),
 }
+_BEDROCK = {
+    "anthropic.": (MESSAGES, "/anthropic"),
+    "openai.": (RESPONSES, "/openai/v1"),
+    "": (COMPLETIONS, "/openai/v1"),
+}
 _QWEN_GLOBAL = "https://token-plan.maas.qwencloudapi.com/compatible-mode/v1"
 _QWEN_CHINA = "https://token-plan.maas.qianwenaiapi.com/compatible-mode/v1"
 
@@ -80,7 +87,7 @@ ROWS = {
         " https://bedrock-mantle.us-east-1.api.aws",
         default_model="anthropic.claude-opus-5-5", prices="aws",
         token_variable="AWS_BEARER_TOKEN_BEDROCK", key_variable="AWS_BEARER_TOKEN_BEDROCK",
-        by_prefix={"anthropic.": (MESSAGES, "/anthropic"), "": (COMPLETIONS, "/v1")}),
+        by_prefix=_BEDROCK),
     "google-vertex": Row(
         "https://{GOOGLE_CLOUD_LOCATION}-aiplatform.googleapis.com/v1/projects/"
         "{GOOGLE_CLOUD_PROJECT}/locations/{GOOGLE_CLOUD_LOCATION}/publishers/google"
@@ -154,7 +161,7 @@ ROWS = {
     "cloudflare-ai-gateway": Row(
         "https://gateway.ai.cloudflare.com/v1/{CLOUDFLARE_ACCOUNT_ID}/{CLOUDFLARE_GATEWAY_ID}/compat",
         "CLOUDFLARE_API_KEY", "workers-ai/@cf/zai-org/glm-5.3",
-        compat=_PLAIN | {"bearerHeader": "cf-aig-authorization"}),
+        compat=_PLAIN, bearer_header="cf-aig-authorization"),
     "ant-ling": Row(
         "https://api.ant-ling.com/v1", "ANT_LING_API_KEY", "Ling-3.1-flash",
         compat=_NO_EFFORT | {"thinkingFormat": "deepseek"}),

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pinfold.core.messages import Json
-from pinfold.core.model import Model
-from pinfold.core.providers.client import Access
 from pinfold import jsonfile
+from pinfold.core.messages import Json
+from pinfold.core.model import Model, ProviderError
+from pinfold.core.providers.client import Access
 from pinfold.errors import SetupError
 from pinfold.harness.models import values
 from pinfold.harness.models.config import Credential, ProviderEntry
@@ -63,7 +63,7 @@ class Source:
     @property
     def key(self) -> Key | None:
         if self.given_key:
-            return Key(_literal(self.given_key), "--api-key")
+            return Key(values.literal(self.given_key), "--api-key")
         if self._credential and self._credential.type == "api_key" and self._credential.key:
             return Key(self._credential.key, "auth.json")
         if self.entry.api_key:
@@ -83,7 +83,7 @@ class Source:
             signed_in = self._credential and self._credential.type == "oauth"
             return (
                 f"No key for {self.name}{' (a sign-in from Pi is not used)' if signed_in else ''}."
-                f" Set {self.row.key_variable}, or run `pinfold auth set {self.name}`."
+                f" Set {self.row.key_variable}, or run `pinfold auth login {self.name}`."
             )
         if self.row.urls and not self._base_url:
             needed = (re.findall(r"\{(\w+)\}", url) for url in self.row.urls.split())
@@ -102,22 +102,28 @@ class Source:
 
     def takes(self, model_id: str) -> bool:
         """Whether the id is worth sending, listed or not."""
+        if not model_id:
+            return False
         if model_id in self.declared or model_id == self.row.default_model:
             return True
         if self.row.catalogue == "closed":
             return self._price_list(self.row.prices).facts(model_id) is not None
-        return bool(model_id) and self.name in ROWS
+        return self.name in ROWS
 
     def model(self, model_id: str) -> Model:
         if model_id not in self._models:
             self._models[model_id] = self._build(model_id)
         return self._models[model_id]
 
-    async def access(self, model: Model, workspace: Path | None) -> Access:
+    async def access(self, model: Model | None, workspace: Path | None) -> Access:
+        """The key and headers for a request to `model`. Commands in them are run here."""
+        if obstacle := self.obstacle:
+            raise ProviderError(obstacle)
+
         async def resolve(value: str, what: str) -> str:
             return await values.resolve(value, f"{what} of {self.name}", self._environ, workspace)
 
-        configured = self.entry.headers | self._headers.get(model.id, {})
+        configured = self.entry.headers | (self._headers.get(model.id, {}) if model else {})
         headers = {
             name: await resolve(text, f"the header {name}") for name, text in configured.items()
         }
@@ -127,7 +133,7 @@ class Source:
             secret = self._stored_key = self._stored_key or await resolve(key.value, "the key")
         else:
             secret = await resolve(key.value, "the key")
-        bearer_header = (model.compat or {}).get("bearerHeader")
+        bearer_header = self.row.bearer_header
         # Google's access tokens start so; its API keys do not.
         if bearer_header or key.is_token or self.entry.auth_header or secret.startswith("ya29."):
             return Access(None, {bearer_header or "authorization": f"Bearer {secret}"} | headers)
@@ -198,10 +204,6 @@ class Source:
                 facts = (self._price_list(family.vendor).facts(makers_id) or {}) | facts
         place = {"api": api, "baseUrl": (self._base_url or "") + path, "compat": compat}
         return _merged(family.traits(), facts, place)
-
-
-def _literal(text: str) -> str:
-    return text.replace("$", "$$").replace("!", "$!")
 
 
 def _merged(*layers: Json) -> Json:

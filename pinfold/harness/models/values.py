@@ -14,6 +14,16 @@ COMMAND_SECONDS = 30
 _REFERENCE = r"\$(?:([$!])|(\w+)|\{(\w+)\})"
 
 
+def literal(text: str) -> str:
+    """The value that resolves to exactly `text`."""
+    escaped = text.replace("$", "$$")
+    return f"${escaped}" if text.startswith("!") else escaped
+
+
+def fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
 def unset_variables(value: str, environ: Mapping[str, str]) -> list[str]:
     """The variables that `value` needs and lacks. No command is run."""
     if value.startswith("!") or "$" not in value:
@@ -31,13 +41,15 @@ async def resolve(value: str, what: str, environ: Mapping[str, str], workspace: 
             raise ProviderError(f"Set {unset[0]}: {what} refers to it. (`$$` is a dollar sign.)")
         value = re.sub(_REFERENCE, lambda found: found[1] or environ[found[2] or found[3]], value)
     value = value.strip()
-    if not (value.isascii() and value.isprintable()):
+    if not fits_a_header(value):
         raise ProviderError(f"There is a line break or a character that is not ASCII in {what}.")
     return value
 
 
 async def _run(command: str, what: str, environ: Mapping[str, str], workspace: Path | None) -> str:
     # This runs on the host, so it must find nothing that a sandboxed command could have planted.
+    if workspace and Path.home().resolve().is_relative_to(workspace.resolve()):
+        workspace = None  # No sandbox gets all of home, and the user's own programs are there.
     folders = environ.get("PATH", os.defpath).split(os.pathsep)
     outside = [f for f in folders if not (workspace and _is_within(Path("/", f), workspace))]
     process = await asyncio.create_subprocess_shell(
