@@ -66,5 +66,10 @@ async def open_sandbox(
 
 
 def _companions(backend: Backend, plan: Plan, uplink: Uplink | None) -> list[Companion]:
+    companions = [*file_companions(backend, plan)]
+    if backend.runs_commands and (plan.policy.ignore_scripts or plan.policy.min_release_age):
+        from pinfold.isolation.install_scripts import InstallRules
+
+        companions.append(InstallRules(plan))
     # The network comes last: it binds ports, which a later failure would leave bound.
-    return [*file_companions(backend, plan), *network_companions(backend, plan, uplink)]
+    return [*companions, *network_companions(backend, plan, uplink)]

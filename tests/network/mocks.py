@@ -39,11 +39,11 @@ class MockUplink(Uplink):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         return self.names[name]
 
-    async def dial(self, host, port, *, tls=False):
+    async def dial(self, host, port, tls_name=None):
         self.dialled.append((host, port))
         if port < 1024 and port not in self.ports:
             raise ConnectionRefusedError("no mock stands in for this port")
-        return await super().dial("127.0.0.1", self.ports.get(port, port), tls=tls)
+        return await super().dial("127.0.0.1", self.ports.get(port, port), tls_name)
 
     def is_own(self, address):
         return address in self.own

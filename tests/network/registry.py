@@ -53,25 +53,26 @@ class Registry:
         return f"{self.url}/{path}"
 
 
-def wheel(name, version):
+def wheel(name, version, needs=()):
     info = f"{name}-{version}.dist-info"
+    requirements = "".join(f"Requires-Dist: {needed}\n" for needed in needs)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(f"{name}.py", f"v = '{version}'")
-        archive.writestr(f"{info}/METADATA", _metadata(name, version))
+        archive.writestr(f"{info}/METADATA", _metadata(name, version) + requirements)
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{info}/RECORD", "")
     return buffer.getvalue()
 
 
-def python_project(name, marker, more=""):
+def python_project(name, marker, needs=(), more=""):
     """The files of a project that is its own build backend, which leaves `marker` when it runs."""
     backend = f"""
 open({str(marker)!r}, "w").close()
 
 def build_wheel(folder, *_, **__):
     with open(folder + "/{name}-1.0-py3-none-any.whl", "wb") as file:
-        file.write({wheel(name, "1.0")!r})
+        file.write({wheel(name, "1.0", needs)!r})
     return "{name}-1.0-py3-none-any.whl"
 
 build_editable = build_wheel
@@ -86,6 +87,7 @@ backend-path = ["."]
 name = "{name}"
 version = "1.0"
 requires-python = ">=3.9"
+dependencies = {json.dumps(needs)}
 {more}
 """
     return {"backend.py": backend, "pyproject.toml": project, "PKG-INFO": _metadata(name, "1.0")}

@@ -1,5 +1,6 @@
 """Real clients, told nothing of the proxy, against a mock site with and without TLS."""
 
+import os
 import shutil
 import subprocess
 
@@ -80,6 +81,23 @@ async def test_a_refused_client_fails_and_the_flag_is_named(bwrap, workspace):
             assert box.denials.pop().endswith("--allow-net other.test:443"), name
             assert box.denials == [], name
     assert uplink.resolved == []
+
+
+async def test_fetch_in_a_node_that_knows_no_proxy(bwrap, workspace, public, certificate):
+    if not os.path.exists("/usr/bin/node"):
+        pytest.skip("install Debian's nodejs")
+    env = {"PATH": "/usr/bin", "NODE_EXTRA_CA_CERTS": str(shutil.copy(certificate[0], workspace))}
+    with web_server(public, certificate[1]) as secure, web_server(public) as plain:
+        uplink = MockUplink(ports={443: secure.port, 80: plain.port})
+        async with networked(bwrap, workspace, "*.test", uplink=uplink) as box:
+
+            async def fetch(site):
+                return (await sh(box, FETCH, SITE=site, **env))[1]
+
+            assert await fetch("http://site.test") == "hello from outside\n"
+            assert await fetch("https://site.test") == "hello from outside\n"
+            assert "ERR_TLS_CERT_ALTNAME_INVALID" in await fetch("https://other.test")
+            assert "403" in await fetch("https://a.example")
 
 
 async def test_node_survives_a_cleared_temp_folder(bwrap, workspace, site):

@@ -9,7 +9,7 @@ from base64 import b64encode
 import pytest
 
 from pinfold.isolation.network import channel
-from tests.network.mocks import PUBLIC, MockUplink, networked, sh, tcp_server
+from tests.network.mocks import PUBLIC, MockUplink, networked, sh, tcp_server, web_server
 
 # Joins its stdin and stdout to the proxy, half-close included.
 NETCAT = """
@@ -122,6 +122,19 @@ async def test_bodies_stream_both_ways_at_once(box):
         await read_until(client, b"pong")
         await client.stdin.write(b"4\r\nlast\r\n0\r\n\r\n")
         await read_until(client, b"bye")
+
+
+async def test_an_https_url_gets_tls_for_its_own_name(
+    bwrap, workspace, public, certificate, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    with web_server(public, certificate[1]) as site:
+        async with networked(
+            bwrap, workspace, "*", uplink=MockUplink(ports={443: site.port})
+        ) as box:
+            assert "hello from outside" in await exchange(box, get("https://site.test/hello.txt"))
+            assert "certificate" in await exchange(box, get("https://other.test/hello.txt"))
+    assert len(site.seen) == 1
 
 
 async def shout_at_the_end(reader, writer):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Self
 
 from pinfold.isolation.errors import SandboxLost
@@ -60,20 +61,18 @@ class HostChannel(Channel):
 
 
 class Silence:
-    """Raises `TimeoutError` in its block when a half-closed connection stays silent."""
+    """`async with limit` raises `TimeoutError` when a half-closed connection stays silent."""
 
     def __init__(self) -> None:
-        self._timeout = asyncio.timeout(None)
-
-    def limit(self) -> asyncio.Timeout:
-        return self._timeout
+        self.limit = asyncio.timeout(None)
 
     def half_closed(self) -> None:
-        if not self._timeout.expired():
-            self._timeout.reschedule(asyncio.get_running_loop().time() + HALF_CLOSED_SILENCE)
+        if not self.limit.expired():
+            self.limit.reschedule(asyncio.get_running_loop().time() + HALF_CLOSED_SILENCE)
 
     def broken(self) -> None:
-        if self._timeout.when() is not None:
+        """Bytes have passed, so the wait starts again."""
+        if self.limit.when() is not None:
             self.half_closed()
 
 
@@ -91,7 +90,7 @@ async def splice(one: Channel, other: Channel) -> None:
         silence.half_closed()
 
     with suppress(TimeoutError):
-        async with silence.limit():
+        async with silence.limit:
             await asyncio.gather(carry(one, other), carry(other, one))
 
 
@@ -103,6 +102,7 @@ async def serving(
     room = asyncio.Semaphore(MAX_CONNECTIONS)
 
     async def attend(channel: Channel) -> None:
+        _keep_freed_buffers()
         try:
             with channel, suppress(OSError):
                 await handle(channel)
@@ -128,3 +128,12 @@ async def serving(
     finally:
         listening.cancel()
         await asyncio.wait([listening])
+
+
+@cache
+def _keep_freed_buffers() -> None:
+    """Halve the CPU time of a download, which would go to page faults.
+
+    glibc hands each chunk's memory back to the kernel, until it has seen a larger block freed.
+    """
+    bytes(4 * 2**20)

@@ -20,7 +20,8 @@ FAREWELL_TIMEOUT = 2.0
 
 Headers = list[tuple[bytes, bytes]]
 
-_URL = re.compile(r"http://(?P<authority>[^/?#]*)(?P<path>[^#]*)", re.IGNORECASE)
+_URL = re.compile(r"(?P<scheme>https?)://(?P<authority>[^/?#]*)(?P<path>[^#]*)", re.IGNORECASE)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"te", b"upgrade"),
     *(b"proxy-authenticate", b"proxy-authorization", b"proxy-connection"),
@@ -111,14 +112,16 @@ async def _tunnel(client: Peer, request: h11.Request, router: Router) -> None:
 async def _forward(client: Peer, request: h11.Request, router: Router) -> None:
     url = _URL.match(request.target.decode())
     if not url:
-        raise Rejected(400, "This is a proxy: ask for a whole http:// URL, or use CONNECT.")
-    destination = _destination(url["authority"], default_port=80)
-    route = await _open(router, destination, "http")
+        raise Rejected(400, "This is a proxy: ask for a whole HTTP URL, or use CONNECT.")
+    # BusyBox's wget and some libraries ask for https:// this way, and leave TLS to the proxy.
+    scheme = url["scheme"].lower()
+    destination = _destination(url["authority"], _DEFAULT_PORTS[scheme])
+    route = await _open(router, destination, scheme, tls=scheme == "https")
     server = Peer(route.channel, h11.CLIENT)
     silence = Silence()
     with route.channel:
         await server.send(_onward(request, destination, url, route))
-        async with silence.limit(), asyncio.TaskGroup() as tasks:
+        async with silence.limit, asyncio.TaskGroup() as tasks:
             upload = tasks.create_task(_upload(client, server, silence))
             await _download(server, client, route, silence)
             upload.cancel()
@@ -131,7 +134,8 @@ def _onward(
 ) -> h11.Request:
     """The request as the next hop gets it, on a connection that serves no other."""
     # The site that was checked is the one that is asked for, whatever the Host header said.
-    site = str(destination).removesuffix(":80")
+    scheme = url["scheme"].lower()
+    site = str(destination).removesuffix(f":{_DEFAULT_PORTS[scheme]}")
     if destination.loopback_addresses:
         site = url["authority"]  # Dev servers tell app.localhost from localhost.
     if route.is_inside:
@@ -144,7 +148,7 @@ def _onward(
     if route.upstream:
         if request.method.upper() == b"TRACE":
             raise Rejected(405, "TRACE would show the credentials for the user's proxy.")
-        target = f"http://{site}{target}"
+        target = f"{scheme}://{site}{target}"
         headers += route.upstream.headers
     return h11.Request(method=request.method, target=target, headers=headers)
 
@@ -202,9 +206,9 @@ def _destination(authority: str, default_port: int | None = None) -> Rule:
         raise Rejected(400, f"{authority[:300]!r} is no destination: {error}.") from None
 
 
-async def _open(router: Router, destination: Rule, scheme: str) -> Route:
+async def _open(router: Router, destination: Rule, scheme: str, *, tls: bool = False) -> Route:
     try:
-        return await router.open(destination, scheme)
+        return await router.open(destination, scheme, tls=tls)
     except Blocked as blocked:
         # Many clients show nothing of a proxy's answer but its first line.
         raise Rejected(403, str(blocked), f"Denied by the sandbox, needs {blocked.flag}") from None

@@ -31,10 +31,13 @@ class Router:
         self._gate, self._uplink, self._inside = gate, uplink, inside
         self._proxies = uplink.proxies()
 
-    async def open(self, destination: Rule, scheme: str) -> Route:
-        """Raises `Blocked` for what the policy forbids, and `OSError` for what is unreachable."""
+    async def open(self, destination: Rule, scheme: str, *, tls: bool = False) -> Route:
+        """Raises `Blocked` for what the policy forbids, and `OSError` for what is unreachable.
+
+        `scheme` picks among the user's proxies. With `tls`, a direct connection is encrypted here.
+        """
         assert destination.port
-        if channel := await self._server_inside(destination, destination.port):
+        if not tls and (channel := await self._server_inside(destination, destination.port)):
             return Route(channel, is_inside=True)
         try:
             addresses = await self._gate.admit(destination)
@@ -47,9 +50,11 @@ class Router:
             is_public = all(Rule("*").covers(Rule(address)) for address in addresses)
             upstream = upstream_for(destination, scheme, self._proxies) if is_public else None
             if not upstream:
-                return Route(await self._dial(addresses, destination.port))
+                tls_name = destination.host if tls else None
+                return Route(await self._dial(addresses, destination.port, tls_name))
+        tls_name = upstream.host if upstream.tls else None
         try:
-            return Route(await self._dial([upstream.host], upstream.port, upstream.tls), upstream)
+            return Route(await self._dial([upstream.host], upstream.port, tls_name), upstream)
         except OSError as error:
             raise OSError(f"the user's proxy does not answer ({error})") from None
 
@@ -70,10 +75,10 @@ class Router:
             await asyncio.sleep(0.05)
         return channel
 
-    async def _dial(self, hosts: Sequence[str], port: int, tls: bool = False) -> Channel:
+    async def _dial(self, hosts: Sequence[str], port: int, tls_name: str | None) -> Channel:
         for host in hosts[:-1]:
             with suppress(OSError):
                 async with asyncio.timeout(FALLBACK_TIMEOUT):
-                    return await self._uplink.dial(host, port, tls=tls)
+                    return await self._uplink.dial(host, port, tls_name)
         async with asyncio.timeout(CONNECT_TIMEOUT):
-            return await self._uplink.dial(hosts[-1], port, tls=tls)
+            return await self._uplink.dial(hosts[-1], port, tls_name)

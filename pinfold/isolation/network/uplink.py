@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Mapping
+from functools import cached_property
 
 from pinfold.isolation.network.channel import Channel, HostChannel
 from pinfold.isolation.network.rules import Rule
@@ -26,9 +28,14 @@ class Uplink:
         found = await loop.getaddrinfo(name, None, type=socket.SOCK_STREAM)
         return [str(address[0]) for *_, address in found]
 
-    async def dial(self, host: str, port: int, *, tls: bool = False) -> Channel:
-        """Connect to a checked address, or to the user's own proxy."""
-        return HostChannel(*await asyncio.open_connection(host, port, ssl=tls, limit=CHUNK))
+    async def dial(self, host: str, port: int, tls_name: str | None = None) -> Channel:
+        """Connect to a checked address or to the user's own proxy, with TLS if given a name."""
+        tls = self._tls if tls_name else None
+        return HostChannel(
+            *await asyncio.open_connection(
+                host, port, ssl=tls, server_hostname=tls_name, limit=CHUNK
+            )
+        )
 
     def is_own(self, address: str) -> bool:
         """Whether this is an address of the host itself, behind whatever firewall it has."""
@@ -46,3 +53,7 @@ class Uplink:
         from urllib.request import getproxies_environment
 
         return getproxies_environment()
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()

@@ -1,0 +1,63 @@
+"""Stops pip and uv from building what they have downloaded. Every Python in the sandbox loads it.
+
+Their own switches give way to a project's `no-binary` setting, and pip's does not cover URLs,
+archives or git. So this looks at where a build runs: the project's own folders are built in
+place, and all else in a folder of the tool's. It has to work on any Python 3.8 or newer.
+"""
+
+import os
+import sys
+
+
+def _refuse_unless_allowed(package: str) -> None:
+    name = package.lower().replace("_", "-").replace(".", "-")
+    if name not in os.environ.get("PINFOLD_PYTHON_BUILDS", "").split():
+        raise SystemExit(
+            f"Pinfold's --ignore-scripts forbids building {package or 'this package'} from source. "
+            "Use a wheel, or the user can name the package in the policy's allowBuilds."
+        )
+
+
+def _watch_pip(event: str, details: "tuple[object, ...]") -> None:
+    """pip gives a build a Python path of its own, so it is stopped before it starts one."""
+    if event != "subprocess.Popen" or "python" not in str(details[0]).rpartition("/")[2]:
+        return
+    folders = str(details[2]).split("/")
+    for folder, inner in zip(folders, [*folders[1:], ""]):  # noqa: B905 (Python 3.8)
+        if folder.startswith(("pip-install-", "pip-wheel-", "pip-download-", "pip-req-build-")):
+            _refuse_unless_allowed(inner.rpartition("_")[0])  # NAME_HASH
+
+
+def _check_uv_build() -> None:
+    folders = os.getcwd().split("/")
+    if any(folder.startswith("sdists-v") for folder in folders):
+        _refuse_unless_allowed(folders[-4])  # NAME/VERSION/REVISION/src
+    if "checkouts" in folders and folders[folders.index("checkouts") - 1].startswith("git-v"):
+        _refuse_unless_allowed("")
+
+
+def _load_shadowed_module() -> None:
+    """This Python may have a `sitecustomize` of its own."""
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    ours = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ModuleNotFoundError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+if __name__ == "sitecustomize":
+    if any("pip" in os.path.basename(word) for word in getattr(sys, "orig_argv", sys.argv)[:3]):
+        sys.addaudithook(_watch_pip)
+    if sys.argv == ["-c"]:
+        try:
+            _check_uv_build()
+        except SystemExit as refusal:  # Python would call an exit from here a fatal error.
+            print(refusal, file=sys.stderr)
+            os._exit(1)
+        except FileNotFoundError:  # The working folder is gone, so it is no build's.
+            pass
+    _load_shadowed_module()
