@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,12 +24,14 @@ from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.core.model import ThinkingLevel
 from pinfold.core.session import Session
 from pinfold.errors import SetupError
+from pinfold.harness.agent import Agent
 from pinfold.harness.models import Models
 from pinfold.harness.opening import start_agent
 from pinfold.harness.options import AgentOptions, ToolChoice
 from pinfold.harness.project import SandboxOptions, load_project
 
-Mode = Literal["text", "json"]
+Mode = Literal["text", "json", "rpc"]
+Opening = Callable[[], AbstractAsyncContextManager[Agent]]
 
 NO_TERMINAL_UI = """Pinfold has no interactive mode yet. Give it a task with -p:
 
@@ -60,7 +63,9 @@ def main(
     sandbox_options: SandboxOptions,
     words: Annotated[list[str] | None, Argument(metavar="@FILE|MESSAGE", hidden=True)] = None,
     print_mode: Annotated[bool, _switch("--print -p", "Print the last answer and exit.")] = False,
-    mode: Annotated[Mode, _value("--mode", "text|json", "json prints every event.")] = "text",
+    mode: Annotated[
+        Mode, _value("--mode", "text|json|rpc", "json prints every event; rpc also takes commands.")
+    ] = "text",
     model: Annotated[str | None, _value("--model", "[PROVIDER/]ID[:LEVEL]", "The model.")] = None,
     provider: Annotated[str | None, _value("--provider", "NAME", "The model's provider.")] = None,
     api_key: Annotated[str | None, _value("--api-key", "KEY", "Its key, for this run.")] = None,
@@ -146,8 +151,9 @@ def main(
         max_turns=max_turns,
         max_cost=max_cost,
     )
-    words, piped = _take_input(words)
-    work = _run(mode, words, piped, agent_dir, sandbox_options, options, session_flags, name)
+    may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
+    opening = partial(_open, agent_dir, sandbox_options, options, session_flags, name, may_ask)
+    work = _serve(opening, words) if mode == "rpc" else _run(opening, mode, *_take_input(words))
     raise typer.Exit(run_until_signal(work))
 
 
@@ -160,17 +166,33 @@ def _take_input(words: list[str]) -> tuple[list[str], str]:
     return messages, piped
 
 
-async def _run(
-    mode: Mode,
-    words: Sequence[str],
-    piped: str,
+async def _run(opening: Opening, mode: Mode, words: Sequence[str], piped: str) -> int:
+    async with opening() as agent:
+        resize = agent.project.settings.images.auto_resize
+        prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
+        present = oneshot.print_events if mode == "json" else oneshot.print_answer
+        return await present(agent, prompts)
+
+
+async def _serve(opening: Opening, words: Sequence[str]) -> int:
+    from pinfold.cli.rpc import Server, open_channel
+
+    if words:
+        raise SetupError("--mode rpc takes no message or @file. Send it in a `prompt` command.")
+    async with open_channel() as channel, opening() as agent:
+        await Server(channel).serve(agent)
+    return 0
+
+
+@asynccontextmanager
+async def _open(
     agent_dir: Path,
     sandbox_options: SandboxOptions,
     options: AgentOptions,
     session_flags: SessionFlags,
     name: str | None,
-) -> int:
-    may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
+    may_ask: bool,
+) -> AsyncIterator[Agent]:
     ask = terminal_prompt() if may_ask else None
     project = await load_project(Path.cwd(), agent_dir, sandbox_options, show_notice, ask=ask)
     read = partial(text_or_file, cwd=project.cwd, workspace=project.workspace)
@@ -180,13 +202,10 @@ async def _run(
     )
     open_session = partial(session_flags.open, project.cwd, may_ask)
     async with start_agent(project, options, open_session, show_notice) as agent:
-        resize = project.settings.images.auto_resize
-        prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
         if name is not None:
             agent.set_name(name)
         startup.finish()
-        present = oneshot.print_events if mode == "json" else oneshot.print_answer
-        return await present(agent, prompts)
+        yield agent
 
 
 def _list_models(agent_dir: Path, search: str) -> None:
