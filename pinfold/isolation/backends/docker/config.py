@@ -141,7 +141,7 @@ class Blueprint:
         mounts.text(users + ("root:x:0:0::/root:/bin/sh\n" if uid else ""), "/etc/passwd")
         mounts.text(groups + ("root:x:0:\n" if uid else ""), "/etc/group")
         mounts.text(_HOSTS, "/etc/hosts")
-        mounts.add_paths(self.plan.paths, self._image_says("Volumes"))
+        mounts.add_paths(self.plan, self._image_says("Volumes"))
         return mounts
 
     def _limits(self) -> Json:

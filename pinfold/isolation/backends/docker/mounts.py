@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pinfold.isolation.backends.docker.engine import Json
 from pinfold.isolation.errors import SandboxUnavailable
-from pinfold.isolation.mounts import Mount, mounts_of
-from pinfold.isolation.paths import Rules, deciding
+from pinfold.isolation.mounts import Mount, mounts_of, tracked_masks
+from pinfold.isolation.paths import deciding
+from pinfold.isolation.plan import Plan
 from pinfold.locations import cache_dir
 
 
@@ -29,8 +30,8 @@ class Mounts:
     def temporary(self, target: str, size: int) -> None:
         self.tmpfs[target] = f"rw,exec,nosuid,nodev,mode=1777,size={size}"
 
-    def add_paths(self, rules: Rules, image_volumes: list[str]) -> None:
-        mounts = mounts_of(rules)
+    def add_paths(self, plan: Plan, image_volumes: list[str]) -> None:
+        mounts = mounts_of(plan.paths)
         # The engine puts a new volume on each VOLUME of the image that has no mount of its own.
         for volume in map(Path, image_volumes):
             if around := deciding(mounts, volume):
@@ -40,9 +41,12 @@ class Mounts:
                         f"inside {around}. Make that folder yourself, or use another image."
                     )
                 mounts[volume] = mounts[around]
+        tracked = tracked_masks(mounts, plan.workspace)
         for path, mount in mounts.items():
             if mount != "hide":
                 self.bind(path, path, read_only=mount == "read")
+            elif path in tracked:
+                self.bind(_sealed(is_folder=path.is_dir()), path, read_only=True)
             elif path.is_dir():
                 # Not a tmpfs, into which Podman would copy what it covers.
                 self.bind(_mask(path, mounts), path, read_only=True)
@@ -68,6 +72,13 @@ def stored(content: str) -> Path:
         draft = path.with_suffix(f".{os.urandom(4).hex()}")
         draft.write_text(content)
         draft.replace(path)
+    return path
+
+
+def _sealed(*, is_folder: bool) -> Path:
+    """An empty file or folder that nobody can open."""
+    path = cache_path(f"sealed {is_folder}")
+    (path.mkdir if is_folder else path.touch)(0, exist_ok=True)
     return path
 
 
