@@ -133,7 +133,8 @@ def written_by_pinfold(agents, shape):
         async with open_agent(agents.workspace, sandbox="wasm") as agent:
             for prompt, replies in prompts_for(shape):
                 agents.model.play(replies)
-                await agent.prompt(prompt)
+                outcome = await agent.prompt(prompt)
+                assert agent.last_text == replies[-1], outcome
             agents.model.play(["The gist."])
             if shape == "compacted":
                 await agent.compact()
