@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +43,7 @@ def parse(content: bytes, source: Path | str, *, relaxed: bool = False) -> Json:
         text = content.decode(json.detect_encoding(content))
         if relaxed:
             text = _without(r",(?=\s*[}\]])", _without(r"//.*", text))
-        data = json.loads(text) if text.strip() else {}
+        data = json.loads(text, object_pairs_hook=partial(_object, source)) if text.strip() else {}
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise SetupError(f"{source}, line {line}: not UTF-8. Save the file as UTF-8.") from None
@@ -111,6 +112,15 @@ def replace(path: Path, data: Json) -> None:
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _object(source: Path | str, pairs: list[tuple[str, Any]]) -> Json:
+    data: Json = {}
+    for key, value in pairs:
+        if key in data and data[key] != value:
+            raise SetupError(f"{source}: the key {key!r} is there twice in one object. Keep one.")
+        data[key] = value
+    return data
 
 
 def _without(pattern: str, text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, get_args
+from typing import Annotated, Literal, Protocol, get_args
 
 from pydantic import Field
 
@@ -11,15 +11,17 @@ from pinfold.core.messages import AssistantMessage, Json, ModelMessage, Record, 
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
+# A NaN or a negative price would keep a run under any cost limit.
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Prices(Record):
     """In dollars per million tokens."""
 
-    input: float = 0
-    output: float = 0
-    cache_read: float = 0
-    cache_write: float = 0
+    input: Price = 0
+    output: Price = 0
+    cache_read: Price = 0
+    cache_write: Price = 0
     tiers: list["PriceTier"] | None = None
 
 

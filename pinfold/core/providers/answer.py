@@ -3,10 +3,19 @@
 import json
 import math
 import os
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pinfold.core.events import Emit, MessageUpdate
-from pinfold.core.messages import AssistantMessage, Cost, Json, Text, Thinking, ToolCall, Usage
+from pinfold.core.messages import (
+    AssistantContent,
+    AssistantMessage,
+    Cost,
+    Json,
+    Text,
+    Thinking,
+    ToolCall,
+    Usage,
+)
 from pinfold.core.model import Prices, ProviderError
 
 CUT_CALL = "The answer reached its output limit, so this call may be incomplete. Send less at once."
@@ -31,39 +40,34 @@ class AnswerBuilder:
     def __init__(self, message: AssistantMessage, prices: Prices, emit: Emit) -> None:
         self.message = message
         self.open_calls: list[OpenCall] = []
+        self.interleaved = False
+        """The stream has one text and one line of thought, in any order: neither ends the other."""
         self._prices = prices
         self._emit = emit
-        self._prose: Text | Thinking | None = None
+        self._open_prose: dict[str, int] = {}
+        """The index of the open text block and of the open thinking block."""
         self._call_ids: set[str] = set()
         self._stop: Literal["stop", "length"] | None = None
 
     def text(self, delta: str = "") -> Text:
         """Add to the open text block, which is started if need be."""
-        block = self._prose
-        if not isinstance(block, Text):
-            self._start_prose(block := Text(text=""))
-        self._extend(block, delta)
-        return block
+        return cast(Text, self._extend("text", delta))
 
     def thinking(self, delta: str = "") -> Thinking:
         """Add to the open thinking block, which is started if need be."""
-        block = self._prose
-        if not isinstance(block, Thinking):
-            self._start_prose(block := Thinking(thinking=""))
-        self._extend(block, delta)
-        return block
+        return cast(Thinking, self._extend("thinking", delta))
 
     def end_prose(self) -> None:
-        if (block := self._prose) is None:
-            return
-        self._prose = None
-        whole = _join_surrogates(getattr(block, block.type))
-        setattr(block, block.type, whole)
-        self._tell(f"{block.type}_end", len(self.message.content) - 1, content=whole)
+        for kind, index in self._open_prose.items():
+            fields = vars(self.message.content[index])
+            fields[kind] = _join_surrogates(fields[kind])
+            self._tell(f"{kind}_end", index, content=fields[kind])
+        self._open_prose.clear()
 
     def start_call(self, call_id: str | None, name: str) -> OpenCall:
         """A missing or repeated id is replaced, since results are matched to calls by it."""
-        self.end_prose()
+        if not self.interleaved:
+            self.end_prose()
         if not call_id or call_id in self._call_ids:
             call_id = f"call_{os.urandom(12).hex()}"
         self._call_ids.add(call_id)
@@ -139,22 +143,24 @@ class AnswerBuilder:
         else:
             self.message.stop_reason = "toolUse" if self._call_ids else "stop"
 
-    def _start_prose(self, block: Text | Thinking) -> None:
-        self.end_prose()
-        self._prose = block
-        self.message.content.append(block)
-        self._tell(f"{block.type}_start", len(self.message.content) - 1)
-
-    def _extend(self, block: Text | Thinking, delta: str) -> None:
-        if not delta:
-            return
-        # CPython grows a string in place only while a local variable is its sole owner. A plain
-        # `block.text += delta` would copy the whole answer for every token.
-        fields = vars(block)
-        grown, fields[block.type] = fields[block.type], ""
-        grown += delta
-        fields[block.type] = grown
-        self._tell(f"{block.type}_delta", len(self.message.content) - 1, delta=delta)
+    def _extend(self, kind: Literal["text", "thinking"], delta: str) -> AssistantContent:
+        content = self.message.content
+        if kind not in self._open_prose:
+            if not self.interleaved:
+                self.end_prose()
+            self._open_prose[kind] = len(content)
+            content.append(Text(text="") if kind == "text" else Thinking(thinking=""))
+            self._tell(f"{kind}_start", self._open_prose[kind])
+        index = self._open_prose[kind]
+        if delta:
+            # CPython grows a string in place only while a local variable is its sole owner. A
+            # plain `block.text += delta` would copy the whole answer for every token.
+            fields = vars(content[index])
+            grown, fields[kind] = fields[kind], ""
+            grown += delta
+            fields[kind] = grown
+            self._tell(f"{kind}_delta", index, delta=delta)
+        return content[index]
 
     def _tell(self, kind: str, index: int, **details: Any) -> None:
         self._emit(MessageUpdate(self.message, {"type": kind, "contentIndex": index, **details}))

@@ -15,6 +15,7 @@ from pinfold.core.model import ProviderError, Request
 from pinfold.core.providers.answer import AnswerBuilder, OpenCall
 from pinfold.core.providers.api import Api, result_text
 
+# Not the newest: this is the one that every model on Bedrock and every imitation takes.
 VERSION = "2023-06-01"
 LEAST_THINKING_BUDGET = 1024
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}

@@ -23,8 +23,7 @@ Carrier = DirectTransport | httpx.AsyncClient
 
 class Http:
     def __init__(self, idle_timeout: float | None) -> None:
-        self._idle_timeout = idle_timeout or None
-        timeout = httpx.Timeout(self._idle_timeout, connect=CONNECT_SECONDS)
+        timeout = httpx.Timeout(idle_timeout or None, connect=CONNECT_SECONDS)
         self._extensions = {"timeout": timeout.as_dict()}
         self._routes: dict[str, tuple[httpx.URL, Carrier]] = {}
 
@@ -56,7 +55,7 @@ class Http:
             raise ConnectionFailure(f"{message} Check the base URL and the server.") from None
         except httpx.TimeoutException:
             raise ConnectionFailure(
-                f"{server} sent nothing for {self._idle_timeout:g} s (setting: httpIdleTimeoutMs)."
+                f"{server} sent nothing for too long (setting: httpIdleTimeoutMs)."
             ) from None
         except httpx.HTTPError as error:
             raise ConnectionFailure(f"The connection to {server} broke: {error}") from None

@@ -38,6 +38,7 @@ class Completions(Api):
 
     def __init__(self, request: Request, answer: AnswerBuilder) -> None:
         super().__init__(request, answer)
+        answer.interleaved = True
         self._calls = CallAssembler(answer)
         self._details: list[Json] = []
 
@@ -152,8 +153,7 @@ class Completions(Api):
         answer = self.answer
         self._calls.drop_repeats()
         if self._details:
-            thoughts = (block for block in answer.message.content if isinstance(block, Thinking))
-            next(thoughts).thinking_signature = to_json_text(self._details)
+            answer.thinking().thinking_signature = to_json_text(self._details)
         # Some servers give no finish reason. Their word that the stream is done will do instead,
         # unless the answer shows that it was cut.
         vouched = said_done or self.compat.get("supportsFinishReason") is False
@@ -189,8 +189,7 @@ class Completions(Api):
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams its signed reasoning in pieces, and wants it back in whole items."""
-        if not any(isinstance(block, Thinking) for block in self.answer.message.content):
-            self.answer.thinking()
+        self.answer.thinking()
         last = self._details[-1] if self._details else {}
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
         if field and all(last.get(key) == detail.get(key) for key in ("type", "index")):
