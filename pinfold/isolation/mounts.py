@@ -23,7 +23,7 @@ def mounts_of(rules: Rules) -> dict[Path, Mount]:
     for path, access in sorted({**_host_sockets(rules), **rules}.items()):
         around = deciding(mounts, path)
         outer = mounts[around] if around else "hide"
-        if not os.path.lexists(path) or (access == outer and access != "write"):
+        if (access == outer and access != "write") or not os.path.lexists(path):
             continue
         if os.path.realpath(path) != str(path):
             raise SandboxUnavailable(

@@ -44,9 +44,8 @@ def follow(path: Path | str) -> Route:
         if step in ("", "."):
             continue
         place = os.path.dirname(real) if step == ".." else os.path.join(real, step)
-        if len(links) < _MAX_LINKS and os.path.islink(place):
+        if len(links) < _MAX_LINKS and (target := _target(place)):
             links.append(Path(place))
-            target = os.readlink(place)
             steps += target.split("/")[::-1]
             real = "/" if target.startswith("/") else real
         else:
@@ -54,8 +53,15 @@ def follow(path: Path | str) -> Route:
     return Route(Path(real), links)
 
 
+def _target(link: str) -> str | None:
+    try:
+        return os.readlink(link)
+    except OSError:
+        return None
+
+
 def is_within(path: Path, folder: Path) -> bool:
-    """`is_relative_to` in a twentieth of its time, for what is on the start-up path."""
+    """A faster `is_relative_to`, for what is on the start-up path."""
     return path.parts[: len(folder.parts)] == folder.parts
 
 
@@ -64,7 +70,8 @@ def deciding(rules: Mapping[Path, object], path: Path) -> Path | None:
     if len(rules) > 40:
         return next((place for place in (path, *path.parents) if place in rules), None)
     # Making a path's parents takes longer than comparing it with a few rules.
-    return max((place for place in rules if is_within(path, place)), default=None)
+    parts = path.parts
+    return max((place for place in rules if (p := place.parts) == parts[: len(p)]), default=None)
 
 
 def access_to(rules: Rules, path: Path) -> Access | None:

@@ -85,7 +85,9 @@ def _keep_installation(plan: Plan, paths: dict[Path, Access], own_folders: set[P
 
 
 def _env_files(plan: Plan) -> list[Path]:
-    found = [Path(e) for e in walk(plan.workspace) if e.name.startswith(".env") and e.is_file()]
+    found = [
+        Path(e) for e in walk(plan.workspace) if e.name.startswith(".env") and os.path.isfile(e)
+    ]
     if not found:
         return []
     from pinfold.isolation.git.ignored import ignored_among

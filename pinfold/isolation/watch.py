@@ -4,6 +4,7 @@ A mount cannot cover a file that does not exist yet, and it comes off when the h
 file beneath it, as git and most editors do.
 """
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing, suppress
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from pinfold.isolation.git.ledger import Ledger
 
 _MAX_HELD = 64
+# A dev server can write while no call runs, and the user may run git at any time.
+_PATROL_SECONDS = 0.25
 
 
 def file_companions(backend: Backend, plan: Plan) -> list[Companion]:
@@ -56,7 +59,11 @@ class WorkspaceWatch(Companion):
         rules = self._plan.paths
         self._mounted = _Originals(path for path in rules if rules[path] == "read")
         self._link = worker.link
-        yield
+        patrol = asyncio.create_task(self._patrol())
+        try:
+            yield
+        finally:
+            patrol.cancel()
 
     def before_change(self) -> None:
         if self._ledger is None:
@@ -72,12 +79,8 @@ class WorkspaceWatch(Companion):
         self._was_active = True
 
     def after_change(self) -> None:
-        # Asked first: a process that ends during the check may have written after it.
         self._calls = max(0, self._calls - 1)
-        is_idle = not self._calls and self._link is not None and self._link.is_idle
-        if self._ledger and self._was_active:
-            self._ledger.check_changes()
-        self._was_active &= not is_idle
+        self._check()
 
     def close(self) -> None:
         with closing(self._mounted):
@@ -92,6 +95,16 @@ class WorkspaceWatch(Companion):
             names = listing(map(Path, changed), self._plan.workspace)
             message = f"Review these changed files, which programs on the host may run: {names}"
             self._plan.notify(Notice("warning", message))
+
+    async def _patrol(self) -> None:
+        while True:
+            await asyncio.sleep(_PATROL_SECONDS)
+            self._check()
+
+    def _check(self) -> None:
+        if self._ledger and self._was_active:
+            self._ledger.check_changes()
+            self._was_active = bool(self._calls) or not (self._link and self._link.is_idle)
 
     def _is_shielded(self, path: Path) -> bool:
         rule = deciding(self._plan.paths, path)

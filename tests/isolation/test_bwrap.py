@@ -172,7 +172,6 @@ with multiprocessing.get_context("fork").Pool(2) as pool: print(sum(pool.map(abs
 async def test_a_sandbox_outlives_the_threads_of_the_executor(workspace):
     async with opened("bwrap", workspace) as box:
         await run(box, "touch /tmp/same")
-        await asyncio.to_thread(time.sleep, 0)
         await asyncio.get_running_loop().shutdown_default_executor()
         await run(box, "test -e /tmp/same")
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def add_to_path(monkeypatch):
 def needs(program):
     beside_python = shutil.which(program, path=Path(sys.executable).parent)
     return beside_python or shutil.which(program) or pytest.skip(f"install {program}")
+
+
+@pytest.fixture
+def with_overlays():
+    if b"--tmp-overlay" not in subprocess.check_output(["bwrap", "--help"]):
+        pytest.skip("install bubblewrap 0.11 or newer")
 
 
 async def test_toolchains_show_and_the_credentials_beside_them_do_not(workspace, home, add_to_path):
@@ -94,6 +101,7 @@ async def test_a_venv_works_in_the_workspace_and_outside(workspace, home, add_to
     assert prefixes.split() == [f"{workspace}/.venv", f"{home}/envs/a"]
 
 
+@pytest.mark.usefixtures("with_overlays")
 async def test_writes_to_a_cache_stay_with_the_workspace(workspace, home):
     cached = put(home / ".npm/_cacache/entry", "host")
     async with opened("bwrap", workspace) as box, opened("bwrap", workspace) as second:
@@ -161,6 +169,7 @@ async def assert_builds_from_the_hosts_cache(workspace, cache, build, clean):
     assert on_host(workspace, listing) == before
 
 
+@pytest.mark.usefixtures("with_overlays")
 async def test_npm_installs_from_the_hosts_cache(workspace, home, site):
     needs("npm")
     site.npm("left")
@@ -174,6 +183,7 @@ async def test_npm_installs_from_the_hosts_cache(workspace, home, site):
     await assert_builds_from_the_hosts_cache(workspace, home / ".npm", build, clean)
 
 
+@pytest.mark.usefixtures("with_overlays")
 async def test_uv_installs_from_the_hosts_cache(workspace, home, site, monkeypatch, add_to_path):
     add_to_path(Path(needs("uv")).parent)
     monkeypatch.setenv("UV_CACHE_DIR", str(home / "uv-cache"))

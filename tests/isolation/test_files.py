@@ -158,6 +158,7 @@ async def test_ignored_env_files_are_masked_when_the_network_is_open(confined_ba
     example = put(workspace / ".env.example")
     put(new_repository(workspace) / ".gitignore", ".env*\n")
     secrets = [put(workspace / ".env"), put(workspace / "api/.env.local")]
+    (workspace / ".env.loop").symlink_to(".env.loop")
     asked_for, in_a_venv = put(workspace / ".env.test"), put(workspace / "lib/.env/bin/activate")
     async with opened(
         confined_backend, workspace, allow_net=("*",), allow_read=(".env.test",)

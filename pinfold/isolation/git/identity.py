@@ -37,12 +37,12 @@ class GitIdentity(Companion):
     @asynccontextmanager
     async def accompany(self, worker: Worker) -> AsyncIterator[None]:
         workspace = self._plan.workspace
-        folder, variables = Path(worker.facts.home or "/", ".config/git"), _variables(workspace)
+        config = effective_config(workspace)
+        folder, variables = Path(worker.facts.home or "/", ".config/git"), _variables(config)
         if not worker.facts.home or access_to(self._plan.paths, folder):
             # That is the user's real folder, as in a repository of dotfiles.
             folder = Path(worker.facts.scratch, "git")
             variables["GIT_CONFIG_SYSTEM"] = str(folder / "config")
-        config = effective_config(workspace)
         carried = [setting for setting in config.settings if _CARRIED.fullmatch(setting.key)]
         carried.append(Setting("core.excludesfile", str(folder / "ignore")))
         files = {"config": render(carried), "ignore": global_ignore(config, workspace)}
@@ -73,16 +73,15 @@ def effective_config(workspace: Path) -> Config:
 
 def global_ignore(config: Config, workspace: Path) -> bytes:
     """The user's own ignore file. A repository's setting could name any file, and is left out."""
-    users = Config(user_files(), workspace).all("core.excludesfile")
-    named = [value for value in config.all("core.excludesfile") if value in users]
+    if named := config.all("core.excludesfile"):
+        users = Config(user_files(), workspace).all("core.excludesfile")
+        named = [value for value in named if value in users]
     file = workspace / os.path.expanduser(named[-1]) if named else user_folder() / "ignore"
     return read(file, workspace)
 
 
-def _variables(workspace: Path) -> dict[str, str]:
+def _variables(config: Config) -> dict[str, str]:
     variables = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
-    repository = repository_at(workspace, workspace)
-    config = Config(repository.config_files if repository else [], workspace)
     # No signing key is inside, so a commit that must be signed would fail.
     unsigned = [
         Setting(k, "false") for k in ("commit.gpgsign", "tag.gpgsign") if is_true(config.get(k))

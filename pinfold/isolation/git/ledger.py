@@ -158,7 +158,7 @@ class Ledger:
         if role == "hook" and new.kind == "file" and new in same_name:
             return new
         is_linked_worktree = role == "commondir" and path.parent.parent.name == "worktrees"
-        if is_linked_worktree and new.kind == "file" and new.content == b"../..\n":
+        if is_linked_worktree and new.kind == "file" and new.content in (b"../..\n", b""):
             return new
         return None if old and old.kind == "folder" else old
 
@@ -182,7 +182,8 @@ class Ledger:
 
     def _is_safe_pointer(self, path: Path, new: Copy) -> bool:
         """Whether it leads to a git folder that is watched in its turn, or is the user's own."""
-        if new.kind == "folder":
+        # Git may be about to fill an empty one, and cannot follow it as it is.
+        if new.kind == "folder" or (new.kind == "file" and not new.content):
             return True
         text = os.fsdecode(new.content).rstrip("\r\n")
         target = path.parent / text if new.kind == "link" else pointer_target(text, path.parent)

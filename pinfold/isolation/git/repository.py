@@ -113,7 +113,7 @@ class Controls:
                 self.named_files[hooks[-1]] = "hooks"
         # A hook is often a link to a script of the project's.
         for folder in hooks:
-            self.named_files |= {hook: "hook" for hook in hooks_in(folder) if hook.is_symlink()}
+            self.named_files |= {hook: "hook" for hook in hooks_in(folder) if os.path.islink(hook)}
 
     def _relatives(self, repository: Repository) -> Iterator[Repository]:
         common_dir = repository.common_dir

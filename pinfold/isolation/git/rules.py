@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from pinfold.isolation.git.repository import Controls, links_back, repository_at
+from pinfold.isolation.git.reading import read_line
+from pinfold.isolation.git.repository import Controls, links_back, pointer_target, repository_at
 from pinfold.isolation.paths import Access, Rules, access_to, follow
 from pinfold.isolation.plan import Notice, Plan
 
@@ -41,6 +42,9 @@ def controls_at(folders: Collection[Path], workspace: Path, rules: Rules) -> Con
         if os.path.realpath(folder) != str(folder):
             continue
         controls.files[folder / ".git"] = "pointer"
+        # A link on the pointer's way could be turned elsewhere while the pointer stays the same.
+        if target := pointer_target(read_line(folder / ".git", workspace), folder):
+            controls.named_files[target] = "pointer"
         repository = repository_at(folder, workspace)
         if repository and access_to(rules, repository.git_dir):
             controls.add(repository)

@@ -102,6 +102,15 @@ class _Subgroups(Limiter):
         self._made: set[Path] = set()
 
     async def __aenter__(self) -> Launcher:
+        try:
+            return self._make()
+        except OSError:
+            await self.__aexit__()
+            if _needing_cgroup(self._policy):
+                raise
+            return Launcher([], {})
+
+    def _make(self) -> Launcher:
         name = f"pinfold-{os.getpid()}-{os.urandom(4).hex()}"
         for controller, parent in self._parents.items():
             unified = (parent / "cgroup.controllers").exists()

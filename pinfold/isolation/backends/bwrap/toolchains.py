@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from pinfold.isolation.backends.bwrap import system
+from pinfold.isolation.globs import parents_of
 from pinfold.isolation.paths import Access, access_to, follow, is_within, scan
 from pinfold.isolation.plan import Plan
 
@@ -73,7 +74,10 @@ class Toolchains:
             *("~/.cargo", "~/.m2", "~/.gradle", "~/.docker", "~/.ssh", "~/.aws", "$DATA/uv"),
             *("/etc", "/opt", "/run", "/srv", "/tmp", "/var/tmp", "/var/lib", "/mnt", "/media"),
         )
-        self._shared = [os.path.join(os.path.realpath(user_folder(name)), "") for name in shared]
+        # These and the folders around them hold other things too, so none is shown whole.
+        self._too_wide = {"/"}
+        for place in (os.path.realpath(user_folder(name)) for name in shared):
+            self._too_wide.update((place, *parents_of(place)))
         self._find_all()
 
     def _find_all(self) -> None:
@@ -86,7 +90,7 @@ class Toolchains:
         for variable in _PREFIX_VARIABLES:
             self._show_prefix(Path(os.environ.get(variable, "")))
         self._show_prefix(Path(os.environ.get("CONDA_EXE", "")).parent.parent)
-        for folder in os.get_exec_path():
+        for folder in dict.fromkeys(os.get_exec_path()):
             self._show_programs(Path(folder))
         for folder in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep):
             self._show(folder)
@@ -94,8 +98,8 @@ class Toolchains:
         self._show(Path(sys.base_prefix, "lib"))
         self._show(Path(sys.base_prefix, sys.platlibdir))
         self._show(os.path.realpath(sys.executable))
-        certificates = (os.environ.get(variable, "") for variable in _CERTIFICATE_VARIABLES)
-        for path in (*system.settings(), *certificates):
+        certificates = {os.environ.get(variable, "") for variable in _CERTIFICATE_VARIABLES}
+        for path in (*system.settings(), *sorted(certificates)):
             self._show(path)
         for path in system.SECRETS:
             self._hide(Path(path))
@@ -115,14 +119,9 @@ class Toolchains:
         self.links.update(links)
         return None if access_to(self._plan.paths, real) in ("write", "hide") else real
 
-    def _is_too_wide(self, folder: Path) -> bool:
-        """Whether it is or holds a folder, such as home, in which other things lie too."""
-        start = os.path.join(folder, "")
-        return any(shared.startswith(start) for shared in self._shared)
-
     def _show(self, path: Path | str) -> None:
         real = self._locate(path)
-        if real is None or self._is_too_wide(real) or f"{real}/".startswith(self._shown):
+        if real is None or str(real) in self._too_wide or f"{real}/".startswith(self._shown):
             return
         if access_to(self._plan.paths, real) is None and system.is_reachable(real):
             self.rules[real] = "read"
@@ -133,7 +132,8 @@ class Toolchains:
                 self._hide_credentials(real)
 
     def _hide(self, path: Path) -> None:
-        if os.path.realpath(path) == str(path) and access_to(self._plan.paths, path) is None:
+        is_there = os.path.exists(path) and os.path.realpath(path) == str(path)
+        if is_there and access_to(self._plan.paths, path) is None:
             self.rules[path] = "hide"
 
     def _hide_credentials(self, folder: Path) -> None:
@@ -152,7 +152,7 @@ class Toolchains:
         real = self._locate(prefix)
         if real is None or is_within(real, self._plan.workspace) or str(real) == "/usr":
             return
-        if self._is_too_wide(real):
+        if str(real) in self._too_wide:
             # `pip install --user` keeps its modules here.
             if real.name == ".local":
                 self._show(real / "lib")
@@ -169,7 +169,7 @@ class Toolchains:
         if real is None or real in self._searched or is_within(real, self._plan.workspace):
             return
         self._searched.add(real)
-        if self._is_too_wide(real) or str(real) in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
+        if str(real) in self._too_wide or str(real) in ("/usr/bin", "/usr/sbin", "/bin", "/sbin"):
             return
         if real.name in ("bin", "sbin", "condabin"):
             self._show_prefix(real.parent)
