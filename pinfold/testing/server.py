@@ -130,9 +130,9 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(client, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
     def do_POST(self) -> None:
-        size = int(self.headers["content-length"])
+        size = int(self.headers.get("content-length") or 0)
         body = self.rfile.read(size)
-        if len(body) < size:
+        if not body or len(body) < size:  # The client died while it was asking.
             raise ConnectionAbortedError
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply, wire = self.model._answer(self.path, headers, body)

@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 
 import httpx
@@ -44,6 +45,17 @@ def test_leaving_the_block_ends_a_stalled_stream_and_its_thread():
         assert set(threading.enumerate()) <= before
         with pytest.raises(httpx.RemoteProtocolError):
             response.read()
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize("sent", [b"host: x", b"content-length: ", b"content-length: 9\r\n\r\n{"])
+def test_half_a_request_is_no_request(sent):
+    with ScriptedModel(["hi"]) as model:
+        with socket.create_connection(("127.0.0.1", model.port)) as client:
+            client.sendall(b"POST /v1 HTTP/1.1\r\n" + sent)
+            client.shutdown(socket.SHUT_WR)
+            assert client.recv(100) == b""
+        assert "hi" in ask(model).text
 
 
 def test_install_adds_to_what_the_folder_has(agent_dir):
