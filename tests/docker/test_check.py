@@ -26,6 +26,7 @@ from pinfold.isolation.plan import make_plan
 
 workspace, image, uid = pathlib.Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 workspace.mkdir(exist_ok=True)
+(workspace / "file").touch()
 plan = make_plan(workspace, workspace, Policy(), print, image)
 os.seteuid(uid)
 try:
@@ -82,7 +83,10 @@ def test_an_engine_that_has_other_files_is_refused(workspace):
     unshared = [*elsewhere, "--tmpfs", workspace]
     said = check_in_a_process(workspace / "only-here", image, under=unshared)
     assert "does not see this machine's files" in said
-    assert not (workspace / "only-here").exists()
+    # Here the engine has the folder, with other content.
+    (workspace / "both").mkdir()
+    said = check_in_a_process(workspace / "both", image, under=unshared)
+    assert "it has other files at these paths" in said
 
 
 def test_the_current_context_is_honoured(tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -137,6 +136,19 @@ async def test_mounts_leave_no_placeholder(container, workspace):
         assert await sh(box, "cat token private/key") == "canarycanary"
 
 
+@pytest.mark.parametrize("name", ['a b:c,ro=false"\xe9', "latin-\udce9"], ids=["signs", "bytes"])
+async def test_an_odd_name_is_masked_or_refused(container, workspace, name):
+    (workspace / name).write_text("canary")
+    opening = container(policy=Policy(hide=("*",)))
+    if engine().is_podman or not name.isprintable():
+        with pytest.raises(SandboxUnavailable, match="cannot mount"):
+            await opening.__aenter__()
+    else:
+        async with opening as box:
+            assert await sh(box, "cat *") == ""
+    assert os.listdir(workspace) == [name]
+
+
 async def test_a_hidden_file_cannot_be_moved_from_under_its_mask(container, workspace):
     (workspace / "config").mkdir()
     (workspace / "config" / "key").write_text("canary")
@@ -165,11 +177,9 @@ async def test_uv_leaves_the_hosts_environment_alone(container, workspace, tmp_p
         pytest.skip("install uv")
     shutil.copy(uv, workspace)
     (workspace / "pyproject.toml").write_text('[project]\nname = "p"\nversion = "1"\n')
-    (tmp_path / "bin").mkdir()
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
-    python = workspace / ".venv" / "bin" / "python"
-    python.unlink()
-    python.symlink_to(tmp_path / "bin" / "python-of-the-host")
+    (workspace / ".venv" / "bin").mkdir(parents=True)
+    (workspace / ".venv" / "pyvenv.cfg").write_text(f"home = {tmp_path}\n")
+    (workspace / ".venv" / "bin" / "python").symlink_to(tmp_path / "python-of-the-host")
     (workspace / ".venv" / "canary").touch()
     run = "./uv run --offline python -c 'print(6 * 7)'"
     async with container() as box:

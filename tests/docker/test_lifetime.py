@@ -21,8 +21,10 @@ from pinfold.isolation import open_sandbox
 from pinfold.isolation.backends.docker import janitor
 
 workspace, image, moment, has_janitor = sys.argv[1:]
+watching = janitor.watching
+janitor.watching = lambda address, name: print(name, flush=True) or watching(address, name)
 if has_janitor == "no":
-    janitor.watching = lambda *_: contextlib.nullcontext()
+    janitor.watching = lambda *_: contextlib.nullcontext(lambda state: None)
 if step := getattr(APIClient, moment, None):
     setattr(APIClient, moment, lambda *args: (step(*args), os.kill(os.getpid(), 9)))
 
@@ -46,7 +48,9 @@ async def dies(container, workspace):
 
     def run(moment, janitor="yes"):
         argv = [sys.executable, "-c", DIES, workspace, default_image(), moment, janitor]
-        assert subprocess.run(argv).returncode == -signal.SIGKILL
+        died = subprocess.run(argv, stdout=subprocess.PIPE, text=True)
+        assert died.returncode == -signal.SIGKILL
+        return died.stdout
 
     return run
 
@@ -55,6 +59,17 @@ async def dies(container, workspace):
 def test_kill_9(dies, containers, moment):
     dies(moment)
     eventually(lambda: not containers())
+
+
+def test_the_janitor_leaves_with_the_container(dies, containers):
+    def janitors():
+        listing = subprocess.check_output(["ps", "-Aww", "-o", "args"], text=True)
+        return [line for line in listing.splitlines() if "janitor.py" in line and name in line]
+
+    name = dies("running").strip()
+    assert name.startswith("pinfold-")
+    eventually(lambda: not containers())
+    eventually(lambda: not janitors(), seconds=8)
 
 
 def test_a_running_container_goes_even_if_the_janitor_is_killed_too(dies, containers):

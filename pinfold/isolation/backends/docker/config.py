@@ -130,7 +130,7 @@ class Blueprint:
         return "pinfold" if self._user()[0] else "root"
 
     def _mounts(self) -> Mounts:
-        mounts = Mounts()
+        mounts = Mounts(self.engine)
         for folder in TEMPORARY:
             # These count as memory. A full one should give "no space left", and kill nothing.
             mounts.temporary(folder, self.memory() // 2)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pinfold.isolation.backends.docker import janitor
 from pinfold.isolation.backends.docker.config import Blueprint
-from pinfold.isolation.backends.docker.engine import Engine, explanation, unshared
-from pinfold.isolation.backends.docker.runtime import Runtime
+from pinfold.isolation.backends.docker.engine import Engine, Json, explanation, unshared
+from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Container:
                 return self._start(api)
             except APIError as error:
                 if "bind source path does not exist" in explanation(error):
-                    raise unshared(engine.address, error) from error
+                    raise unshared(engine.address, explanation(error)) from error
                 raise SandboxUnavailable(
                     f"The container did not start: {explanation(error)}"
                 ) from error
@@ -53,31 +53,40 @@ class Container:
         self._held.close()
 
     def _start(self, api: "APIClient") -> socket.socket:
-        config = self._blueprint.container_config()
-        name = self._held.enter_context(reserved_name(self._blueprint.engine))
-        api.create_container_from_config(config, name)
+        blueprint = self._blueprint
+        name = self._held.enter_context(
+            created(blueprint.engine, api, blueprint.container_config())
+        )
         connection = self._held.enter_context(_attach(api, name))
         api.start(name)
         return connection
 
 
 def fill_volume(engine: Engine, runtime: Runtime) -> None:
-    with reserved_name(engine) as name, engine.client() as api:
-        runtime.fill(api, name)
+    """This does nothing to a full volume, and any number of them may run at once."""
+    with engine.client() as api:
+        api.create_volume(runtime.volume, labels={LABEL: "runtime"})
+        with created(engine, api, runtime.filler_config()) as name:
+            api.start(name)
+            if api.wait(name)["StatusCode"]:
+                said = api.logs(name, tail=1).decode(errors="replace").strip()
+                raise SandboxUnavailable(f"Filling the volume {runtime.volume} failed: {said}")
 
 
 @contextmanager
-def reserved_name(engine: Engine) -> Iterator[str]:
-    """A name for a container, which is gone after the block, or after this process."""
+def created(engine: Engine, api: "APIClient", config: Json) -> Iterator[str]:
+    """The name of a new container, which is gone after the block, or after this process."""
     name = f"pinfold-{os.urandom(6).hex()}"
-    watch = ExitStack()
-    watch.enter_context(janitor.watching(engine.address, name))
-    try:
-        yield name
-    finally:
-        # If the engine fails us here, the janitor is left to try.
-        with suppress(SandboxUnavailable), watch, engine.client() as api:
-            _remove(api, name)
+    with janitor.watching(engine.address, name) as tell_janitor:
+        try:
+            api.create_container_from_config(config, name)
+            tell_janitor("created")
+            yield name
+        finally:
+            # If the engine fails us here, the janitor is left to try.
+            with suppress(SandboxUnavailable), engine.client() as later_api:
+                _remove(later_api, name)
+                tell_janitor("removed")
 
 
 def _attach(api: "APIClient", name: str) -> socket.socket:

@@ -34,6 +34,10 @@ class Engine:
         """Docker lists this among its options; Podman has a field for it."""
         return self.has_option("rootless") or bool(self.info.get("Rootless"))
 
+    @property
+    def is_podman(self) -> bool:
+        return "BuildahVersion" in self.info
+
     def has_option(self, name: str) -> bool:
         options = self.info.get("SecurityOptions") or ()
         return any(f"name={name}" in option.split(",") for option in options)
@@ -66,10 +70,10 @@ def explanation(error: Exception) -> str:
     return str(getattr(error, "explanation", None) or error).strip()
 
 
-def unshared(address: str, error: Exception) -> SandboxUnavailable:
+def unshared(address: str, evidence: str) -> SandboxUnavailable:
     return SandboxUnavailable(
         f"The engine at {address} does not see this machine's files, so it cannot mount the "
-        f"workspace ({explanation(error)}). Use a local engine, or share the workspace and your "
+        f"workspace ({evidence}). Use a local engine, or share the workspace and your "
         "cache folder with it at the same paths."
     )
 

@@ -10,21 +10,27 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
 
-# A request to create the container may still be on its way through the engine.
-_ATTEMPTS, _PAUSE = 100, 0.2
+_ATTEMPTS, _PAUSE = 100, 0.1
+# The shell leaves the waiting to a child of its own, so that we need not reap that.
+_WAIT = """exec 3<&0
+{
+    while read -r line; do state=$line; done <&3
+    [ "$state" = removed ] || exec "$@" "$state"
+} &"""
+
+Tell = Callable[[Literal["created", "removed"]], None]
 
 
 @contextmanager
-def watching(address: str, container: str) -> Iterator[None]:
-    """Have the container removed if this process dies, or raises, inside the block."""
+def watching(address: str, container: str) -> Iterator[Tell]:
+    """Have the container removed unless, by the end of the block, the janitor is told it is."""
     sweep = [os.path.realpath(sys.executable), "-I", "-S", __file__, address, container]
-    # The shell leaves its waiting to an orphan, which we need not reap.
-    script = 'exec 3<&0; { read -r _ <&3 || exec "$@"; } &'
     with subprocess.Popen(
-        ["/bin/sh", "-c", script, "pinfold-janitor", *sweep],
+        ["/bin/sh", "-c", _WAIT, "pinfold-janitor", *sweep],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -33,17 +39,20 @@ def watching(address: str, container: str) -> Iterator[None]:
         env={},
         start_new_session=True,
     ) as shell:
-        assert shell.stdin
-        yield
-        try:
-            shell.stdin.write(b"dismissed\n")
-        except BrokenPipeError:
-            return
+
+        def tell(state: str) -> None:
+            assert shell.stdin
+            with suppress(BrokenPipeError):
+                shell.stdin.write(f"{state}\n".encode())
+
+        yield tell
 
 
-def _sweep(address: str, container: str) -> None:
+def _sweep(address: str, container: str, state: str) -> None:
     from http.client import HTTPConnection
 
+    # Unless the container was seen, the request to create it may still be on its way.
+    final = (204, 404) if state == "created" else (204,)
     scheme, _, place = address.partition("://")
     for _ in range(_ATTEMPTS):
         time.sleep(_PAUSE)
@@ -52,7 +61,7 @@ def _sweep(address: str, container: str) -> None:
             connection.sock = socket.socket(socket.AF_UNIX)
             connection.sock.connect(place)
         connection.request("DELETE", f"/containers/{container}?force=1&v=1")
-        if connection.getresponse().status == 204:
+        if connection.getresponse().status in final:
             return
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
-from pinfold.isolation.backends.docker.engine import Json
+from pinfold.isolation.backends.docker.engine import Engine, Json
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.mounts import Mount, mounts_of, tracked_masks
 from pinfold.isolation.paths import deciding
@@ -13,12 +14,20 @@ from pinfold.locations import cache_dir
 
 
 class Mounts:
-    def __init__(self) -> None:
+    def __init__(self, engine: Engine) -> None:
+        # JSON has no room for bytes that are not UTF-8. Podman joins a mount's fields with commas
+        # and parses them again, so a name that a sandbox chose could add fields of its own.
+        self._unsafe = re.compile("[\udc80-\udcff" + (',"\r\n]' if engine.is_podman else "]"))
         self.binds: list[Json] = []
         self.tmpfs: dict[str, str] = {}
 
     def bind(self, source: Path, target: Path | str, *, read_only: bool) -> None:
-        # Unlike the older `Binds`, this form never creates a source that is missing.
+        for path in map(str, (target, source)):
+            if found := self._unsafe.search(path):
+                raise SandboxUnavailable(
+                    f"This engine cannot mount {path!r}, because of the {found[0]!r}. Rename it."
+                )
+        # Unlike the older `Binds`, this form does not let Docker create a source that is missing.
         self._free(str(target))
         self.binds.append(
             {"Type": "bind", "Source": str(source), "Target": str(target), "ReadOnly": read_only}

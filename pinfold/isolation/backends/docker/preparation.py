@@ -1,11 +1,12 @@
 """The check: everything that has to be so before a container can start."""
 
+import os
 import socket
 from pathlib import Path
 
 from pinfold.isolation.backends.docker.config import Blueprint, check_limits
-from pinfold.isolation.backends.docker.container import fill_volume, reserved_name
-from pinfold.isolation.backends.docker.engine import Engine, find_engine, unshared
+from pinfold.isolation.backends.docker.container import created, fill_volume
+from pinfold.isolation.backends.docker.engine import Engine, explanation, find_engine, unshared
 from pinfold.isolation.backends.docker.images import (
     RUNTIME,
     SANDBOX,
@@ -14,9 +15,11 @@ from pinfold.isolation.backends.docker.images import (
     inspect_image,
 )
 from pinfold.isolation.backends.docker.mounts import Mounts, cache_path
-from pinfold.isolation.backends.docker.runtime import LABEL, RIPGREP, Runtime
+from pinfold.isolation.backends.docker.runtime import LABEL, PYTHON, Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Plan
+
+_LOOK = "import os, sys; open(sys.argv[1]); [os.lstat(path) for path in sys.argv[2:]]"
 
 
 def prepare(plan: Plan, report: Report, *, may_build: bool) -> Blueprint:
@@ -45,19 +48,29 @@ def _check_sharing(engine: Engine, runtime: Runtime, workspace: Path) -> None:
     passed = cache_path(f"{engine.address} of {engine.info.get('Name')} sees {workspace}")
     if passed.exists():
         return
-    mounts = Mounts()
+    mounts = Mounts(engine)
     mounts.bind(workspace, "/workspace", read_only=True)
     mounts.text(socket.gethostname(), "/proof")
+    # Podman makes an empty folder for a source that it lacks, so look inside.
+    samples = ["/proof", *(f"/workspace/{name}" for name in os.listdir(workspace)[:1])]
     config = {
         "Image": runtime.image_id,
-        "Entrypoint": [RIPGREP, "--version"],
+        "Entrypoint": [PYTHON, "-I", "-S", "-c", _LOOK, *samples],
         "Labels": {LABEL: "sandbox"},
-        "HostConfig": {"Mounts": mounts.binds, "NetworkMode": "none"},
+        "HostConfig": {
+            "Mounts": mounts.binds,
+            "NetworkMode": "none",
+            "SecurityOpt": ["label=disable"],
+            "UsernsMode": "host",
+        },
     }
-    with reserved_name(engine) as name, engine.client() as api:
+    with engine.client() as api:
         try:
-            api.create_container_from_config(config, name)
-            api.start(name)
+            with created(engine, api, config) as name:
+                api.start(name)
+                failed = api.wait(name)["StatusCode"]
         except APIError as error:
-            raise unshared(engine.address, error) from error
+            raise unshared(engine.address, explanation(error)) from error
+    if failed:
+        raise unshared(engine.address, "it has other files at these paths")
     passed.touch()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pinfold.isolation.backends.docker.engine import Json
-from pinfold.isolation.errors import SandboxUnavailable
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -58,13 +57,9 @@ class Runtime:
         except NotFound:
             return False
 
-    def fill(self, api: "APIClient", name: str) -> None:
-        """Run the image's `fill.py` in a container of this name, which the caller removes.
-
-        It does nothing to a full volume, and any number of them may run at once.
-        """
-        api.create_volume(self.volume, labels={LABEL: "runtime"})
-        config = {
+    def filler_config(self) -> Json:
+        """A container that runs the image's `fill.py`."""
+        return {
             "Image": self.image_id,
             "Labels": {LABEL: "sandbox"},
             "NetworkDisabled": True,
@@ -77,8 +72,3 @@ class Runtime:
                 "LogConfig": {"Type": "json-file"},
             },
         }
-        api.create_container_from_config(config, name)
-        api.start(name)
-        if api.wait(name)["StatusCode"]:
-            said = api.logs(name, tail=1).decode(errors="replace").strip()
-            raise SandboxUnavailable(f"Filling the engine's volume {self.volume} failed: {said}")
