@@ -13,7 +13,8 @@ from typer import Argument, Option
 
 from pinfold import __version__
 from pinfold.cli import COMMANDS, oneshot, startup
-from pinfold.cli.console import can_ask, show, show_notice
+from pinfold.cli.console import can_ask, results_only, show, show_notice
+from pinfold.cli.extension_flags import ExtensibleCommand, extension_choice
 from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
 from pinfold.cli.prompts import build_prompts, text_or_file
 from pinfold.cli.sandbox_flags import with_sandbox_flags
@@ -25,13 +26,16 @@ from pinfold.core.model import ThinkingLevel
 from pinfold.core.session import Session
 from pinfold.errors import SetupError
 from pinfold.harness.agent import Agent
+from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.models import Models
 from pinfold.harness.opening import start_agent
 from pinfold.harness.options import AgentOptions, ToolChoice
-from pinfold.harness.project import SandboxOptions, load_project
+from pinfold.harness.project import SandboxOptions
+from pinfold.harness.ui import UI
 
 Mode = Literal["text", "json", "rpc"]
-Opening = Callable[[], AbstractAsyncContextManager[Agent]]
+Opening = Callable[..., AbstractAsyncContextManager[Agent]]
+"""Takes the `ui` for extensions, if somebody is there."""
 
 NO_TERMINAL_UI = """Pinfold has no interactive mode yet. Give it a task with -p:
 
@@ -41,7 +45,7 @@ NO_TERMINAL_UI = """Pinfold has no interactive mode yet. Give it a task with -p:
 `pinfold --help` lists the rest."""
 # Pi's clients pass these. Each turns off something that Pinfold does not do in the first place.
 ACCEPTED = (
-    *("--no-extensions", "-ne", "--no-skills", "-ns", "--no-prompt-templates", "-np"),
+    *("--no-skills", "-ns", "--no-prompt-templates", "-np"),
     *("--no-themes", "--no-mcp", "--offline"),
 )
 EPILOG = "\b\nCommands:\n" + "\n".join(f"  {name:<8}{about}" for name, about in COMMANDS.items())
@@ -57,9 +61,12 @@ def _switch(names: str, help: str) -> Any:
     return Option(*names.split(), help=help)
 
 
-@app.command(epilog=EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
+@app.command(
+    cls=ExtensibleCommand, epilog=EPILOG, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @with_sandbox_flags
 def main(
+    context: typer.Context,
     sandbox_options: SandboxOptions,
     words: Annotated[list[str] | None, Argument(metavar="@FILE|MESSAGE", hidden=True)] = None,
     print_mode: Annotated[bool, _switch("--print -p", "Print the last answer and exit.")] = False,
@@ -118,10 +125,11 @@ def main(
     """A coding agent whose tools run in a sandbox. Messages run in turn; piped input and each
     @FILE, which may be an image, go with the first."""
     words, agent_dir = words or [], agent_folder(agent_dir)
+    choice = extension_choice(context)
     if version:
         return show(__version__)
     if list_models:
-        return _list_models(agent_dir, " ".join(words))
+        return run_until_signal(_list_models(agent_dir, sandbox_options, choice, " ".join(words)))
     if export:
         return _export(export, words)
     if not print_mode and mode == "text":
@@ -152,7 +160,9 @@ def main(
         max_cost=max_cost,
     )
     may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
-    opening = partial(_open, agent_dir, sandbox_options, options, session_flags, name, may_ask)
+    opening = partial(
+        _open, agent_dir, sandbox_options, choice, options, session_flags, name, may_ask
+    )
     work = _serve(opening, words) if mode == "rpc" else _run(opening, mode, *_take_input(words))
     raise typer.Exit(run_until_signal(work))
 
@@ -167,11 +177,12 @@ def _take_input(words: list[str]) -> tuple[list[str], str]:
 
 
 async def _run(opening: Opening, mode: Mode, words: Sequence[str], piped: str) -> int:
-    async with opening() as agent:
-        resize = agent.project.settings.images.auto_resize
-        prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
-        present = oneshot.print_events if mode == "json" else oneshot.print_answer
-        return await present(agent, prompts)
+    with results_only():
+        async with opening() as agent:
+            resize = agent.project.settings.images.auto_resize
+            prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
+            present = oneshot.print_events if mode == "json" else oneshot.print_answer
+            return await present(agent, prompts)
 
 
 async def _serve(opening: Opening, words: Sequence[str]) -> int:
@@ -188,30 +199,41 @@ async def _serve(opening: Opening, words: Sequence[str]) -> int:
 async def _open(
     agent_dir: Path,
     sandbox_options: SandboxOptions,
+    choice: ExtensionChoice,
     options: AgentOptions,
     session_flags: SessionFlags,
     name: str | None,
     may_ask: bool,
+    ui: UI | None = None,
 ) -> AsyncIterator[Agent]:
     ask = terminal_prompt() if may_ask else None
-    project = await load_project(Path.cwd(), agent_dir, sandbox_options, show_notice, ask=ask)
+    extensions = await load_extensions(
+        Path.cwd(), agent_dir, sandbox_options, show_notice, choice, ui=ui, ask=ask
+    )
+    project = extensions.project
     read = partial(text_or_file, cwd=project.cwd, workspace=project.workspace)
     options = options._replace(
         system_prompt=options.system_prompt and read(options.system_prompt),
         append_system_prompt=[*map(read, options.append_system_prompt)],
     )
     open_session = partial(session_flags.open, project.cwd, may_ask)
-    async with start_agent(project, options, open_session, show_notice) as agent:
+    async with start_agent(extensions, options, open_session, show_notice) as agent:
         if name is not None:
             agent.set_name(name)
         startup.finish()
         yield agent
 
 
-def _list_models(agent_dir: Path, search: str) -> None:
+async def _list_models(
+    agent_dir: Path, options: SandboxOptions, choice: ExtensionChoice, search: str
+) -> None:
     from pinfold.cli.model_list import print_models
 
-    print_models(Models(agent_dir), search or None)
+    models = Models(agent_dir)
+    with results_only():
+        extensions = await load_extensions(Path.cwd(), agent_dir, options, show_notice, choice)
+    models.extend(extensions.registry.providers, None)
+    print_models(models, search or None)
 
 
 def _export(source: Path, words: list[str]) -> None:

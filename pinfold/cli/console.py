@@ -1,11 +1,13 @@
 """Results go to stdout and all else to stderr. A terminal never gets control sequences."""
 
 import json
+import os
 import re
 import signal
 import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
     from pinfold.isolation import Notice
@@ -13,6 +15,21 @@ if TYPE_CHECKING:
 _COLOURS = r"\x1b\[[0-9;:]{0,64}[mK]"
 # Without its first character the rest of a sequence is harmless, and stays there to be seen.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+_reserved: list[BinaryIO] = []
+
+
+@contextmanager
+def results_only() -> Iterator[None]:
+    """Keep stdout for `show`. What extensions and their programs print goes to stderr."""
+    sys.stdout.flush()
+    with open(os.dup(1), "wb") as stdout, redirect_stdout(sys.stderr):
+        _reserved.append(stdout)
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            os.dup2(_reserved.pop().fileno(), 1)
 
 
 def printable(text: str) -> str:
@@ -23,7 +40,7 @@ def printable(text: str) -> str:
 
 def show(text: str) -> None:
     """Print a result. Into a file or a pipe it goes as it is."""
-    _write_line(printable(text) if sys.stdout.isatty() else text)
+    _write_line(printable(text) if _stdout().isatty() else text)
 
 
 def show_json(record: Any) -> None:
@@ -63,5 +80,9 @@ def confirm(question: str) -> bool:
 def _write_line(text: str) -> None:
     # A script reads a byte that is not UTF-8 as a lone surrogate. Any other has no encoding.
     text = re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", text) if not text.isascii() else text
-    sys.stdout.buffer.write(f"{text}\n".encode(errors="surrogateescape"))
-    sys.stdout.buffer.flush()
+    _stdout().write(f"{text}\n".encode(errors="surrogateescape"))
+    _stdout().flush()
+
+
+def _stdout() -> BinaryIO:
+    return _reserved[-1] if _reserved else sys.stdout.buffer

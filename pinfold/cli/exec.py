@@ -15,13 +15,15 @@ from typing import Annotated, TypeVar
 import typer
 
 from pinfold.cli import startup
-from pinfold.cli.console import printable, show_notice, tell
+from pinfold.cli.console import printable, results_only, show_notice, tell
+from pinfold.cli.extension_flags import LoadsExtensions, extension_choice
 from pinfold.cli.flags import AgentDir, agent_folder
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import ending_signals, run_until_signal
 from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.errors import SetupError
-from pinfold.harness.project import SandboxOptions, load_project, open_project_sandbox
+from pinfold.harness.extensions import ExtensionChoice, load_extensions
+from pinfold.harness.project import SandboxOptions, open_project_sandbox
 from pinfold.isolation import Process, Sandbox, SandboxError
 from pinfold.isolation.link import Reader
 
@@ -32,20 +34,29 @@ TIMED_OUT, CANNOT_RUN, NOT_FOUND = 124, 126, 127
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+@app.command(cls=LoadsExtensions, context_settings={"allow_interspersed_args": False})
 @with_sandbox_flags
 def execute(
+    context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="[--] COMMAND...", show_default=False)],
     sandbox_options: SandboxOptions,
     agent_dir: AgentDir = None,
 ) -> None:
     """Run one command in the sandbox. It gets no terminal, and no shell unless it is one."""
-    raise typer.Exit(run_until_signal(_execute(command, agent_folder(agent_dir), sandbox_options)))
+    work = _execute(command, agent_folder(agent_dir), sandbox_options, extension_choice(context))
+    raise typer.Exit(run_until_signal(work))
 
 
-async def _execute(command: list[str], agent_dir: Path, options: SandboxOptions) -> int:
-    project = await load_project(Path.cwd(), agent_dir, options, show_notice, ask=terminal_prompt())
-    async with open_project_sandbox(project, show_notice) as sandbox:
+async def _execute(
+    command: list[str], agent_dir: Path, options: SandboxOptions, choice: ExtensionChoice
+) -> int:
+    # They have a say in trust and in the backend. The command is no tool call, and meets no hook.
+    with results_only():
+        extensions = await load_extensions(
+            Path.cwd(), agent_dir, options, show_notice, choice, ask=terminal_prompt()
+        )
+    extensions.announce()
+    async with open_project_sandbox(extensions.project, show_notice) as sandbox:
         if not sandbox.backend.runs_commands:
             raise SetupError(
                 f"The {sandbox.name} sandbox runs no commands. Pick one that does with "

@@ -43,10 +43,18 @@ async def print_events(agent: Agent, prompts: Sequence[Prompt]) -> int:
 
 
 async def _run_all(agent: Agent, prompts: Sequence[Prompt]) -> Outcome:
-    for prompt in prompts:
-        if not (outcome := await agent.prompt(*prompt)).ok:
-            break
-    return outcome
+    try:
+        await agent.idle()
+        for prompt in prompts:
+            run = (await agent.submit(*prompt)).run
+            await agent.idle()
+            if run:
+                run.result()
+            if not agent.outcome.ok:
+                break
+    finally:
+        await agent.abort()
+    return agent.outcome
 
 
 def _exit_code(outcome: Outcome) -> int:

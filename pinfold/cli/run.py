@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from pinfold.cli import startup
-from pinfold.cli.console import show, show_json, show_notice, tell
+from pinfold.cli.console import results_only, show, show_json, show_notice, tell
+from pinfold.cli.extension_flags import ExtensibleCommand, extension_choice
 from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import run_until_signal
@@ -18,18 +19,20 @@ from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.codemode import ImageOutput, Result, ScriptError, TextOutput
 from pinfold.errors import SetupError
 from pinfold.harness import files
+from pinfold.harness.extensions import ExtensionChoice, load_extensions
+from pinfold.harness.opening import start_tools
 from pinfold.harness.options import ToolChoice
-from pinfold.harness.project import SandboxOptions, load_project, open_project_sandbox
-from pinfold.harness.toolbox import open_toolbox
+from pinfold.harness.project import SandboxOptions
 from pinfold.isolation import SandboxUnavailable, find_workspace
 from pinfold.tools import run_script
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=ExtensibleCommand)
 @with_sandbox_flags
 def run(
+    context: typer.Context,
     script: Annotated[str, typer.Argument(metavar="SCRIPT|-", show_default=False)],
     sandbox_options: SandboxOptions,
     as_json: Annotated[
@@ -42,9 +45,11 @@ def run(
     """Run one codemode script, from a file or stdin, and print its output and its value."""
     choice = ToolChoice(split_lists(tools), split_lists(exclude_tools) or ())
     report = _print_json if as_json else _print_text
-    work = _run(_read(script), agent_folder(agent_dir), sandbox_options, choice, report)
+    folder, wanted = agent_folder(agent_dir), extension_choice(context)
+    work = _run(_read(script), folder, sandbox_options, wanted, choice, report)
     try:
-        raise typer.Exit(run_until_signal(work))
+        with results_only():
+            raise typer.Exit(run_until_signal(work))
     except SandboxUnavailable as error:
         if as_json:
             _print_json(Result(error=ScriptError("sandbox", str(error))))
@@ -64,15 +69,17 @@ async def _run(
     source: str,
     agent_dir: Path,
     options: SandboxOptions,
+    wanted: ExtensionChoice,
     choice: ToolChoice,
     report: Callable[[Result], None],
 ) -> int:
-    project = await load_project(Path.cwd(), agent_dir, options, show_notice, ask=terminal_prompt())
-    async with open_project_sandbox(project, show_notice) as sandbox:
-        toolbox = await open_toolbox(project, sandbox, choice)
+    extensions = await load_extensions(
+        Path.cwd(), agent_dir, options, show_notice, wanted, ask=terminal_prompt()
+    )
+    async with start_tools(extensions, choice, show_notice) as toolbox:
         toolbox.use(["codemode"], list(toolbox.dispatcher.tools))
         toolbox.expect_script()
-        await sandbox.facts()  # A sandbox that cannot start is not the script's to catch.
+        await toolbox.sandbox.facts()  # A sandbox that cannot start is not the script's to catch.
         startup.finish()
         abort = asyncio.Event()
         script = asyncio.create_task(run_script(toolbox.dispatcher, source, abort))

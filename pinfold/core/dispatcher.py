@@ -41,6 +41,8 @@ class Dispatcher:
         self.emit = emit
         self.call_hooks: list[CallHook] = []
         self.result_hooks: list[ResultHook] = []
+        self.shows_progress = True
+        """Turn it off while a result hook may redact: progress does not pass the hooks."""
 
     async def call(
         self,
@@ -145,6 +147,8 @@ class _Call:
         if self._result is not None:
             return
         self._progress = progress
+        if not self._dispatcher.shows_progress:
+            return
         call = self.invocation
         self._dispatcher.emit(
             ToolExecutionUpdate(call.id, call.name, call.arguments, progress, call.parent_id)

@@ -212,3 +212,11 @@ class BashExecutionUpdate(Event):
     type = "bash_execution_update"
     id: str | None
     delta: str
+
+
+@dataclass(eq=False, repr=False)
+class ExtensionError(Event):
+    type = "extension_error"
+    extension_path: str
+    event: str
+    error: str

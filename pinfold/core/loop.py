@@ -27,6 +27,9 @@ class Conversation(Protocol):
 
     def record(self, message: Message) -> None: ...
 
+    async def may_go_on(self) -> bool:
+        """Asked after each turn. False stops the loop, though the model has calls to hear of."""
+
 
 class Loop:
     """Cancel `run` at any point to abort: what had arrived is recorded, and each call answered."""
@@ -70,7 +73,9 @@ class Loop:
 
     async def _take_turns(self, prompts: Sequence[Message]) -> None:
         answer = await self._turn(prompts, would_stop=False)
-        while answer.tool_calls or (self._queues and answer.stop_reason != "length"):
+        while await self._conversation.may_go_on() and (
+            answer.tool_calls or (self._queues and answer.stop_reason != "length")
+        ):
             answer = await self._turn((), would_stop=not answer.tool_calls)
 
     async def _turn(self, prompts: Sequence[Message], *, would_stop: bool) -> AssistantMessage:

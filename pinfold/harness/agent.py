@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pinfold.core import events
 from pinfold.core.budget import Budget
-from pinfold.core.compaction import Compaction, CompactionError
+from pinfold.core.compaction import Compaction, CompactionError, left_behind
 from pinfold.core.loop import Loop
 from pinfold.core.messages import AssistantMessage, Image, Json, Text, UserMessage, text_of
 from pinfold.core.model import THINKING_LEVELS, Model, ThinkingLevel
@@ -16,16 +16,19 @@ from pinfold.core.queues import Queues
 from pinfold.core.retry import Retrier
 from pinfold.core.session import BashExecution, Message, Session, rewind_point, totals
 from pinfold.errors import SetupError
+from pinfold.harness.commands import Commands
 from pinfold.harness.compactor import Compactor
 from pinfold.harness.conversation import Conversation
-from pinfold.harness.instructions import Instructions
+from pinfold.harness.extensions import Extensions
+from pinfold.harness.hooks import Hooks, InputSource
+from pinfold.harness.instructions import Instructions, load_instructions
 from pinfold.harness.model_choice import ModelChooser, thinking_level
 from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
 from pinfold.harness.options import AgentOptions
 from pinfold.harness.project import Project
 from pinfold.harness.prompt import system_prompt
-from pinfold.harness.runs import Activity, Listeners, Outcome, Run
+from pinfold.harness.runs import Activity, Listeners, Outcome, Run, Submitted
 from pinfold.harness.sessions import SessionFolder
 from pinfold.harness.toolbox import Toolbox
 from pinfold.harness.user_shell import UserShell
@@ -43,7 +46,7 @@ class Agent:
 
     def __init__(
         self,
-        project: Project,
+        extensions: Extensions,
         options: AgentOptions,
         tools: Toolbox,
         notices: Notices,
@@ -52,8 +55,13 @@ class Agent:
         session: Session,
         instructions: Instructions,
     ) -> None:
-        settings = project.settings
-        self.project, self.models, self.sessions = project, models, sessions
+        settings = extensions.project.settings
+        self.extensions, self.models, self.sessions = extensions, models, sessions
+        self._options = options
+        self.commands = Commands()
+        self.commands.providers.append(lambda: extensions.registry.commands.values())
+        self.outcome = Outcome(None)
+        """Of the last run."""
         self.tools, self.sandbox, self.instructions = tools, tools.sandbox, instructions
         self._listeners, self._activity = Listeners(), Activity()
         self._notify, self._emit = notices.receive, self._listeners.emit
@@ -62,14 +70,15 @@ class Agent:
         self.queues = Queues(self._emit, settings.steering_mode, settings.follow_up_mode)
         self.retrier = Retrier(settings.retry, self._emit)
         self.compactor = Compactor(
-            settings.compaction, models, settings.retry, self.budget, self._emit
+            settings.compaction, models, settings.retry, self.budget, self._emit, self._hooks
         )
         self.chooser = ModelChooser(models, settings, options.scope, self._notify)
-        self._shell = UserShell(tools, self.add_message, self._emit)
+        self._shell = UserShell(tools, self.add_message, self._emit, self._hooks)
         tools.dispatcher.emit = self._emit
         tools.dispatcher.result_hooks.append(notices.annotate)
         self.subscribe(notices.watch)
         self.subscribe(tools.watch)
+        self._extend_models()
 
         if options.api_key and not (options.model or options.provider):
             # Or a session file, or a project's settings, could choose who is sent the key.
@@ -77,14 +86,15 @@ class Agent:
         model, level = self.chooser.at_start(options.model, options.provider, session)
         self._conversation = Conversation(
             session, model, tools, self.compactor,
-            lambda: self.system_prompt, settings.images.block_images,
+            lambda: self.system_prompt, settings.images.block_images, models, self._hooks,
         )  # fmt: skip
         self._loop = Loop(
-            self._conversation, models, self.tools.dispatcher,
+            self._conversation, self._conversation, self.tools.dispatcher,
             self.queues, self.retrier, self.budget, self._emit,
         )  # fmt: skip
         self._wanted_thinking: ThinkingLevel = settings.default_thinking_level
         self._adopt(session, model, options.thinking or level)
+        self.subscribe(lambda event: extensions.hooks.watch(event))
 
     # Running
 
@@ -101,6 +111,37 @@ class Agent:
         self._running = self._activity.start(self._run(_user_message(text, images)))
         return self._running
 
+    async def submit(
+        self,
+        text: str,
+        images: Sequence[Image] = (),
+        *,
+        queue: Literal["steer", "followUp"] | None = None,
+        source: InputSource = "interactive",
+        start: bool = True,
+    ) -> Submitted:
+        """Take a line as the user typed it: run a command, or transform, expand and send it.
+
+        During a run, or without `start`, it goes to `queue`. With none that raises `AgentBusy`.
+        """
+        await self._hooks().caught_up()
+        command, arguments = self.commands.match(text) or (None, "")
+        if command and command.run:
+            await command.run(arguments)
+            return Submitted("handled")
+        if (taken := await self._hooks().input(text, images, source)) is None:
+            return Submitted("handled")
+        text, images = taken
+        command, arguments = self.commands.match(text) or (None, "")
+        if command and command.expand:
+            text = command.expand(arguments)
+        if not (text.strip() or images):
+            raise SetupError("There is nothing to send: the message is empty.")
+        if queue and (self.is_streaming or not start):
+            (self.steer if queue == "steer" else self.follow_up)(text, images)
+            return Submitted("queued")
+        return Submitted("started", self.start(text, images))
+
     def steer(self, text: str, images: Sequence[Image] = ()) -> None:
         """Queue a message for the model's next request, after its present calls."""
         self.queues.steering.put(_user_message(text, images))
@@ -114,7 +155,20 @@ class Agent:
         await self._activity.abort()
 
     async def idle(self) -> None:
-        await self._activity.idle()
+        """Wait until nothing is under way, not even what an extension starts as a run ends."""
+        await self._hooks().caught_up()
+        while self._activity.busy:
+            await self._activity.idle()
+            await self._hooks().caught_up()
+
+    async def reload(self) -> None:
+        """Abort any run, and read extensions and prompt files anew. Raises `SetupError`."""
+        await self._make_idle()
+        try:
+            await self.extensions.reload()
+        finally:
+            self._extend_models()
+        self.instructions = load_instructions(self.project, self.sandbox.plan, self._options)
 
     async def compact(self, instructions: str | None = None) -> Compaction:
         """Abort any run, and summarise the older messages. Raises `CompactionError`."""
@@ -145,9 +199,9 @@ class Agent:
     async def _run(self, prompt: UserMessage) -> Outcome:
         outcome = Outcome(None, RuntimeError("Pinfold itself failed."))
         try:
-            outcome = await self._conversation.run(self._loop, self.queues, [prompt])
+            outcome = await self._conversation.run(self._loop, self.queues, prompt)
         finally:
-            self._running = None
+            self._running, self.outcome = None, outcome
             self._activity.release()
             error = str(outcome.error) if outcome.error else None
             self._emit(events.AgentSettled(outcome.aborted, error))
@@ -160,7 +214,17 @@ class Agent:
             raise CompactionError("The summary was aborted. The history is unchanged.")
         return task.result()
 
+    def _hooks(self) -> Hooks:
+        return self.extensions.hooks
+
+    def _extend_models(self) -> None:
+        self.models.extend(self.extensions.registry.providers, self._hooks().tap)
+
     # State
+
+    @property
+    def project(self) -> Project:
+        return self.extensions.project
 
     @property
     def is_streaming(self) -> bool:
@@ -211,6 +275,8 @@ class Agent:
             model, level = self.models.choose(model)
             thinking = thinking or level
         self.budget.require_prices(model)
+        if model.ref != self.model.ref:
+            self._hooks().model_selected(model, self.model)
         self._conversation.model = model
         if self.session.model != (model.provider, model.id):
             self.session.append_model_change(model.provider, model.id)
@@ -240,7 +306,8 @@ class Agent:
         following = levels[(levels.index(self.thinking_level) + 1) % len(levels)]
         return self.set_thinking_level(following) if self.model.reasoning else None
 
-    # Sessions. Whatever changes the session or the place in it aborts what is under way.
+    # Sessions. Whatever changes the session or the place in it aborts what is under way, and
+    # raises `Cancelled` if an extension objects.
 
     def set_name(self, name: str) -> None:
         self.session.append_name(name)
@@ -252,41 +319,48 @@ class Agent:
         return export_html(self.session, path)
 
     async def new_session(self, parent: Path | None = None) -> None:
+        await self._hooks().before_switch(None)
         await self._make_idle()
-        self._adopt(Session.create(self.project.cwd, self._folder, parent=parent), self.model)
+        await self._replace("new", Session.create(self.project.cwd, self._folder, parent=parent))
 
     async def switch_session(self, reference: str | Path) -> None:
         """Resume another session, by path or id. On `SessionError`, this one stays open."""
         path = self.sessions.find(str(reference)).resolve()
+        await self._hooks().before_switch(path)
         await self._make_idle()
         if self.session.path is None or path != self.session.path.resolve():
-            session = Session.open(path)
-            self._adopt(session, self.chooser.of_session(session) or self.model)
+            await self._replace("resume", Session.open(path))
 
     async def fork(self, entry_id: str) -> str | None:
         """Go on in a new session from that entry. A prompt is left out, and its text returned."""
         point, text = rewind_point(self.session, entry_id)
+        await self._hooks().before_fork(entry_id)
         await self._make_idle()
-        self._adopt(self.session.fork(point, self._folder), self.model, self._wanted_thinking)
+        await self._replace("fork", self.session.fork(point, self._folder))
         return text
 
     async def clone(self) -> None:
         """Go on in a new session that is a copy of this branch."""
+        await self._hooks().before_fork(self.session.leaf_id)
         await self._make_idle()
-        self._adopt(self.session.clone(self._folder), self.model, self._wanted_thinking)
+        await self._replace("fork", self.session.clone(self._folder))
 
     async def navigate(
         self, entry_id: str, *, summarise: bool = False, instructions: str | None = None
     ) -> str | None:
         """As `fork`, but within this session. `summarise` tells the model of the branch it left."""
         point, text = rewind_point(self.session, entry_id)
+        left = left_behind(self.session, point)
+        given = await self._hooks().before_tree(entry_id, summarise, instructions, left)
         await self._make_idle()
+        old_leaf = self.session.leaf_id
         if summarise:
-            work = self.compactor.move(self.session, self.model, point, instructions)
+            work = self.compactor.move(self.session, self.model, point, instructions, given)
             await self._summarise(work)
         else:
             self.session.branch(point)
         self.set_model(self.model)
+        self._hooks().moved(self.session.leaf_id, old_leaf)
         return text
 
     async def close(self) -> None:
@@ -302,6 +376,20 @@ class Agent:
         await self._shell.abort()
         while self._activity.busy:
             await self._activity.abort()
+
+    async def _replace(self, reason: Literal["new", "resume", "fork"], session: Session) -> None:
+        previous = self.session.path
+        try:
+            await self._hooks().session_ending(reason)
+            await self._make_idle()
+        except BaseException:
+            session.close()
+            raise
+        model = self.chooser.of_session(session) if reason == "resume" else None
+        self._adopt(
+            session, model or self.model, self._wanted_thinking if reason == "fork" else None
+        )
+        self._hooks().session_started(reason, previous)
 
     def _adopt(self, session: Session, model: Model, thinking: ThinkingLevel | None = None) -> None:
         if session is not self.session:

@@ -1,17 +1,19 @@
 """Decides when a session is compacted, and gets the summaries with retries and events."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from pinfold.core import compaction, events
 from pinfold.core.budget import Budget
-from pinfold.core.compaction import Compaction, CompactionError, CompactionSettings
+from pinfold.core.compaction import Compaction, CompactionError, CompactionSettings, Summary
 from pinfold.core.loop import blank_answer
 from pinfold.core.messages import AssistantMessage, Json
 from pinfold.core.model import Model, Provider, Request
 from pinfold.core.retry import Retrier, RetrySettings, as_failure
-from pinfold.core.session import Session
+from pinfold.core.session import Item, Session
+from pinfold.harness.hooks import Cancelled, Hooks
 
 
 class Compactor:
@@ -22,7 +24,9 @@ class Compactor:
         retry: RetrySettings,
         budget: Budget,
         emit: events.Emit,
+        hooks: Callable[[], Hooks],
     ) -> None:
+        self._hooks = hooks
         self.settings = settings
         self.is_running = False
         self._provider, self._retry, self._budget, self._emit = provider, retry, budget, emit
@@ -36,12 +40,21 @@ class Compactor:
         instructions: str | None = None,
     ) -> Compaction:
         """Raises `CompactionError`, and then the session is as it was."""
+
+        async def write(older: list[Item]) -> Summary | None:
+            try:
+                return await self._hooks().before_compact(reason, instructions, older)
+            except Cancelled as cancelled:
+                raise CompactionError(str(cancelled)) from None
+
         ask = partial(self._ask, "compaction", reason)
         end = events.CompactionEnd(reason)
         self.is_running = True
         self._emit(events.CompactionStart(reason))
         try:
-            result = await compaction.compact(session, model, self.settings, ask, instructions)
+            result = await compaction.compact(
+                session, model, self.settings, ask, instructions, write
+            )
             end.result, end.will_retry = result, reason == "overflow"
         except asyncio.CancelledError:
             end.aborted = True
@@ -77,13 +90,18 @@ class Compactor:
         return self.settings.enabled
 
     async def move(
-        self, session: Session, model: Model, entry_id: str | None, instructions: str | None
+        self,
+        session: Session,
+        model: Model,
+        entry_id: str | None,
+        instructions: str | None,
+        given: Summary | None,
     ) -> Json | None:
         """Go to another entry with a summary of the branch that is left. Returns its entry."""
         ask = partial(self._ask, "branchSummary", None)
         self.is_running = True
         try:
-            return await compaction.move(session, entry_id, model, ask, instructions)
+            return await compaction.move(session, entry_id, model, ask, instructions, given)
         finally:
             self.is_running = False
 

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 
 from pinfold.core.budget import BudgetSpent
 from pinfold.core.compaction import CompactionError
+from pinfold.core.events import Emit
 from pinfold.core.loop import Loop
-from pinfold.core.messages import AssistantMessage, ToolResultMessage, text_of
-from pinfold.core.model import Model, ProviderError, Request, ThinkingLevel
+from pinfold.core.messages import AssistantMessage, ToolResultMessage, UserMessage, text_of
+from pinfold.core.model import Model, Provider, ProviderError, Request, ThinkingLevel
 from pinfold.core.queues import Queues
 from pinfold.core.session import Message, Session, SessionError
 from pinfold.harness.compactor import Compactor
+from pinfold.harness.hooks import Hooks
 from pinfold.harness.runs import Outcome
 from pinfold.harness.toolbox import Toolbox
 from pinfold.isolation import SandboxUnavailable
@@ -27,6 +29,8 @@ class Conversation:
         compactor: Compactor,
         system_prompt: Callable[[], str],
         block_images: bool,
+        provider: Provider,
+        hooks: Callable[[], Hooks],
     ) -> None:
         self.session = session
         self.model = model
@@ -34,7 +38,8 @@ class Conversation:
         self.held_back: list[Message] = []
         """What came in mid-turn, and must not get between a call and its result."""
         self._toolbox, self._compactor, self._system_prompt = toolbox, compactor, system_prompt
-        self._block_images = block_images
+        self._block_images, self._provider, self._hooks = block_images, provider, hooks
+        self._prompt_for_run: str | None = None
         self._answer: AssistantMessage | None = None
         self._answer_id = ""
         self._has_made_room = False
@@ -42,7 +47,7 @@ class Conversation:
 
     def due_messages(self) -> Sequence[Message]:
         self._record_held_back()
-        change = self.session.context.prompt.change_to(self._system_prompt(), self._toolbox.specs())
+        change = self.session.context.prompt.change_to(self._system(), self._toolbox.specs())
         return [change] if change else []
 
     async def next_request(self) -> Request:
@@ -54,12 +59,18 @@ class Conversation:
         return Request(
             # Providers leave images out for a model that takes none.
             self.model.model_copy(update={"input": ["text"]}) if self._block_images else self.model,
-            self._system_prompt(),
+            self._system(),
             self.session.context.messages,
             self._toolbox.specs(),
             self.thinking,
             session_id=self.session.id,
         )
+
+    async def respond(self, request: Request, answer: AssistantMessage, emit: Emit) -> None:
+        await self._hooks().respond(self._provider, request, answer, emit)
+
+    async def may_go_on(self) -> bool:
+        return await self._hooks().may_go_on()
 
     def record(self, message: Message) -> None:
         entry = self.session.append_message(message)
@@ -69,13 +80,15 @@ class Conversation:
         elif isinstance(message, ToolResultMessage):
             self._call_failed |= message.is_error
 
-    async def run(self, loop: Loop, queues: Queues, prompts: Sequence[Message]) -> Outcome:
+    async def run(self, loop: Loop, queues: Queues, prompt: UserMessage) -> Outcome:
         """Work until nothing is left to do. Cancellation, too, ends in an `Outcome`."""
         self._answer, self._has_made_room = None, False
         try:
+            prompts = await self._opening(prompt)
             while True:
                 await self._run_with_room(loop, prompts)
                 await self._compactor.compact_if_due(self.session, self.model)
+                await self._hooks().before_settle()
                 # A message may have been queued while the summary was being written.
                 if not (prompts := queues.take(would_stop=True)):
                     return Outcome(self._answer)
@@ -85,6 +98,17 @@ class Conversation:
             return Outcome(self._answer, error)
         finally:
             self._record_held_back()
+
+    async def _opening(self, prompt: UserMessage) -> Sequence[Message]:
+        try:
+            more, self._prompt_for_run = await self._hooks().before_run(prompt, self._system_prompt)
+        except asyncio.CancelledError:
+            self.held_back.append(prompt)  # It was accepted, so it is recorded.
+            raise
+        return [prompt, *more]
+
+    def _system(self) -> str:
+        return self._prompt_for_run or self._system_prompt()
 
     async def _run_with_room(self, loop: Loop, prompts: Sequence[Message]) -> None:
         """Run the loop. If the context overflows, compact it and try once more."""

@@ -7,13 +7,14 @@ from pathlib import Path
 from pinfold.core.messages import Json
 from pinfold.core.session import Session
 from pinfold.harness.agent import Agent
+from pinfold.harness.extensions import Extensions
 from pinfold.harness.instructions import load_instructions
 from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
-from pinfold.harness.options import AgentOptions
+from pinfold.harness.options import AgentOptions, ToolChoice
 from pinfold.harness.project import Project, open_project_sandbox
 from pinfold.harness.sessions import SessionFolder
-from pinfold.harness.toolbox import open_toolbox
+from pinfold.harness.toolbox import Toolbox, open_toolbox
 from pinfold.isolation.plan import Notify
 
 
@@ -26,13 +27,13 @@ def session_folder(project: Project, given: Path | None) -> SessionFolder:
 
 @asynccontextmanager
 async def start_agent(
-    project: Project,
+    extensions: Extensions,
     options: AgentOptions,
     open_session: Callable[[SessionFolder], Session],
     notify: Notify,
 ) -> AsyncIterator[Agent]:
     """The sandbox is started first, so that it comes up while all else is done."""
-    notices = Notices(notify)
+    project, notices = extensions.project, Notices(notify)
     async with AsyncExitStack() as stack:
         # It is closed after the sandbox, whose last checks may have denials to record.
         closing_last = await stack.enter_async_context(AsyncExitStack())
@@ -47,12 +48,26 @@ async def start_agent(
         sessions = session_folder(project, options.session_dir)
         session = closing_last.enter_context(open_session(sessions))
         agent: Agent = Agent(
-            project, options, toolbox, notices, models, sessions, session, instructions
+            extensions, options, toolbox, notices, models, sessions, session, instructions
         )
         notices.session = lambda: agent.session
         closing_last.callback(lambda: agent.session.close())
+        await stack.enter_async_context(extensions.attached(toolbox, agent))
         stack.push_async_callback(agent.close)
         yield agent
+
+
+@asynccontextmanager
+async def start_tools(
+    extensions: Extensions, choice: ToolChoice, notify: Notify
+) -> AsyncIterator[Toolbox]:
+    """The sandbox, tools and hooks that an agent would have, for a command that has no model."""
+    async with open_project_sandbox(extensions.project, notify) as sandbox:
+        toolbox = await open_toolbox(extensions.project, sandbox, choice)
+        toolbox.dispatcher.emit = lambda event: extensions.hooks.watch(event)
+        async with extensions.attached(toolbox):
+            await extensions.hooks.caught_up()
+            yield toolbox
 
 
 class _SessionStore:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pinfold import jsonfile
 from pinfold.errors import SetupError
@@ -60,6 +61,11 @@ class Project:
         """A file of `.pinfold/`, as it was when the project was trusted."""
         return self.resources.files.get(self.resources.config / name) if self.trusted else None
 
+    def own_setting(self, key: str) -> Any:
+        """A trusted project's value alone, for a list of paths that must not be the user's."""
+        content = self.trusted_file("settings.json") or b""
+        return jsonfile.parse(content, self.resources.config / "settings.json").get(key)
+
 
 async def load_project(
     cwd: Path,
@@ -69,8 +75,13 @@ async def load_project(
     *,
     deciders: Sequence[TrustDecider] = (),
     ask: AskTrust | None = None,
+    earlier: Project | None = None,
 ) -> Project:
-    """Give `ask` if a person is at the terminal. It is used only on the `host` backend."""
+    """Give `ask` if a person is at the terminal. It is used only on the `host` backend.
+
+    On a reload, give the `earlier` project: `ask` then serves any backend, and a blanket yes
+    does not cover what the sandbox may have written since.
+    """
     if options.ci and options.approve:
         raise SetupError("--ci never trusts the project. Drop either --ci or --approve.")
     cwd = cwd.resolve()
@@ -84,12 +95,18 @@ async def load_project(
 
     answer = False if options.ci else options.approve
     if resources.present:
+        default = settings.default_project_trust
+        is_as_trusted = earlier and earlier.trusted and earlier.resources.files == resources.files
+        if earlier and not (on_host or is_as_trusted):
+            answer = None if answer else answer
+            default = "ask" if default == "always" else default
+        may_ask = on_host or (earlier and resources.powerful)
         chain = trust_chain(
             TrustStore(agent_dir),
             flag=answer,
             deciders=deciders,
-            default=settings.default_project_trust,
-            ask=ask if on_host and not options.yolo else None,
+            default=default,
+            ask=ask if may_ask and not options.yolo else None,
         )
         answer = await decide_trust(chain, resources.request)
     trusted = answer is True
@@ -203,6 +220,8 @@ def _report_skipped(resources: Resources, trusted: bool, loads_text: bool, notif
 def _void_if_changed(project: Project, store: TrustStore, notify: Notify) -> None:
     now = read_resources(project.workspace, project.cwd, project.agent_dir)
     if now.files and now.files != project.resources.files:
+        if store.standing(now.request) == "trusted":
+            return  # A person has trusted it as it is now, for a reload.
         store.void(now.folder)
         names = ", ".join(now.names)
         message = (

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pinfold.core.events import Emit, Event
 from pinfold.core.messages import AssistantMessage, text_of
@@ -30,6 +30,13 @@ class Outcome(NamedTuple):
     @property
     def text(self) -> str:
         return text_of(self.answer.content) if self.answer else ""
+
+
+class Submitted(NamedTuple):
+    """What became of a line of the user's."""
+
+    disposition: Literal["started", "queued", "handled"]
+    run: asyncio.Task[Outcome] | None = None
 
 
 class Listeners:

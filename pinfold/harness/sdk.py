@@ -12,11 +12,14 @@ from pinfold.core.session import Session
 from pinfold.core.tool import Tool
 from pinfold.errors import SetupError
 from pinfold.harness.agent import Agent
+from pinfold.harness.extensions import ExtensionChoice, load_extensions
+from pinfold.harness.extensions.sources import Setup
 from pinfold.harness.function_tool import FunctionTool, ToolFunction
 from pinfold.harness.opening import start_agent
 from pinfold.harness.options import AgentOptions, ToolChoice
-from pinfold.harness.project import SandboxOptions, load_project
+from pinfold.harness.project import SandboxOptions
 from pinfold.harness.sessions import SessionFolder
+from pinfold.harness.ui import UI
 from pinfold.isolation import Backend, Notice, Policy
 from pinfold.isolation.plan import Notify
 from pinfold.isolation.trust import TrustDecider
@@ -45,6 +48,10 @@ async def open_agent(
     tools: Sequence[Tool | ToolFunction] | Mapping[str, ToolFunction] = (),
     only_tools: Sequence[str] | None = None,
     exclude_tools: Sequence[str] = (),
+    extensions: Sequence[StrPath | Setup] = (),
+    discover_extensions: bool = True,
+    extension_flags: Mapping[str, bool | str] | None = None,
+    ui: UI | None = None,
     system_prompt: str | None = None,
     append_system_prompt: str | None = None,
     context_files: bool = True,
@@ -59,11 +66,14 @@ async def open_agent(
 
     What is not given comes from the settings, as on the command line. `tools` are your own, and
     run in this process, outside the sandbox. `session` is a path or an id to resume, True for a
-    new one, or False for one that is not saved. Nobody is ever prompted. Raises `SetupError`,
+    new one, or False for one that is not saved. `extensions` are paths or `setup` functions,
+    and their dialogs go to `ui`; nobody else is ever prompted. Raises `SetupError`,
     `SessionError` or `SandboxUnavailable` before any request. See docs/sdk.md.
     """
     if isinstance(only_tools, str) or isinstance(exclude_tools, str):
         raise TypeError("only_tools and exclude_tools are lists of names.")
+    if isinstance(extensions, str):
+        raise TypeError("extensions is a list of paths and functions.")
     options = AgentOptions(
         model=model,
         api_key=api_key,
@@ -77,15 +87,18 @@ async def open_agent(
         max_cost=max_cost,
     )
     approve = trust if isinstance(trust, bool) else None
-    project = await load_project(
+    given = [each if callable(each) else Path(each) for each in extensions]
+    loaded = await load_extensions(
         Path(cwd).expanduser(),
         Path(agent_dir).expanduser().absolute() if agent_dir else default_agent_dir(),
         SandboxOptions(sandbox, image, runtime, policy=policy or Policy(), approve=approve),
         notify,
+        ExtensionChoice(given, discover_extensions, extension_flags or {}),
+        ui=ui,
         deciders=[trust] if callable(trust) else [],
     )
-    opener = partial(_open_session, session, project.cwd)
-    async with start_agent(project, options, opener, notify) as agent:
+    opener = partial(_open_session, session, loaded.project.cwd)
+    async with start_agent(loaded, options, opener, notify) as agent:
         yield agent
 
 

@@ -41,6 +41,7 @@ class Settings(Record):
     follow_up_mode: QueueMode = "one-at-a-time"
     http_idle_timeout_ms: NonNegativeInt | Literal["disabled"] = 300_000
     session_dir: str | None = None
+    extensions: list[str] | None = None
     shell_path: str | None = None
     shell_command_prefix: str | None = None
     codemode: CodemodeSettings = Field(default_factory=CodemodeSettings)

@@ -1,6 +1,6 @@
 """A sandbox's tools behind one dispatcher, cut down to what the user allows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pinfold.core.messages import ToolSpec
 from pinfold.core.tool import Tool
 from pinfold.harness.options import ToolChoice
 from pinfold.harness.project import Project
-from pinfold.harness.tool_selection import select_tools
+from pinfold.harness.tool_selection import Selection, select_tools
 from pinfold.isolation import Sandbox
 from pinfold.tools import CodemodeTool, Store, ToolOptions, builtin_tools
 
@@ -19,13 +19,33 @@ from pinfold.tools import CodemodeTool, Store, ToolOptions, builtin_tools
 class Toolbox:
     """The dispatcher holds what scripts can reach. The model is offered a part of that."""
 
-    def __init__(self, sandbox: Sandbox, tools: Sequence[Tool], scripts_only: bool) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        tools: Sequence[Tool],
+        select: Callable[[Sequence[Tool]], Selection],
+        scripts_only: bool,
+    ) -> None:
         self.sandbox = sandbox
         self.known = {tool.name: tool for tool in tools}
         """Every tool that works here, allowed or not."""
         self.dispatcher = Dispatcher(())
         self.offered: list[str] = []
-        self._scripts_only = scripts_only
+        self._own, self._select, self._scripts_only = dict(self.known), select, scripts_only
+        self._extended: set[str] = set()
+
+    def extend(self, tools: Sequence[Tool], for_scripts: Collection[str]) -> None:
+        """Put these in place of the extensions' last tools, and apply the user's choice anew."""
+        offered, reachable = self._select(tools)
+        added = self.known.keys() - self._own.keys() - self._extended
+        self.known = {name: tool for name, tool in self.known.items() if name in added}
+        self.known |= self._own | {tool.name: tool for tool in tools}
+        self._extended = {tool.name for tool in tools}
+        self.use(
+            [name for name in offered if name not in for_scripts]
+            + [name for name in self.offered if name in added],
+            [*reachable, *(name for name in self.dispatcher.tools if name in added)],
+        )
 
     def use(self, offered: Sequence[str], for_scripts: Sequence[str] = ()) -> None:
         """Allow just these of the known tools."""
@@ -63,7 +83,7 @@ async def open_toolbox(
     store: Store | None = None,
     environment: Callable[[], Mapping[str, str]] = dict,
 ) -> Toolbox:
-    """Waits for the sandbox only where it must ask which shells there are."""
+    """It allows no tool before `extend`. Waits for the sandbox only to ask for its shells."""
     configured = project.settings.default_tools
     wants_powershell = {"powershell", "+powershell"} & {*(choice.only or ()), *(configured or ())}
     tools = builtin_tools(
@@ -73,10 +93,13 @@ async def open_toolbox(
         options=_tool_options(project, environment),
         store=store,
     )
-    selection = select_tools(choice, configured, [tool.name for tool in tools], sandbox.plan.notify)
-    toolbox = Toolbox(sandbox, [*tools, *choice.custom], project.settings.codemode.mode == "only")
-    toolbox.use(*selection)
-    return toolbox
+
+    def select(extra: Sequence[Tool]) -> Selection:
+        wanted = choice._replace(custom=[*choice.custom, *extra])
+        return select_tools(wanted, configured, [tool.name for tool in tools], sandbox.plan.notify)
+
+    scripts_only = project.settings.codemode.mode == "only"
+    return Toolbox(sandbox, [*tools, *choice.custom], select, scripts_only)
 
 
 def _tool_options(project: Project, environment: Callable[[], Mapping[str, str]]) -> ToolOptions:

@@ -8,12 +8,20 @@ from pinfold.core.events import BashExecutionUpdate, Emit
 from pinfold.core.messages import text_of
 from pinfold.core.session import BashExecution, Message
 from pinfold.core.tool import ToolError, ToolResult, printable
+from pinfold.harness.hooks import Hooks
 from pinfold.harness.toolbox import Toolbox
 from pinfold.tools import Bash
 
 
 class UserShell:
-    def __init__(self, toolbox: Toolbox, record: Callable[[Message], None], emit: Emit) -> None:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        record: Callable[[Message], None],
+        emit: Emit,
+        hooks: Callable[[], Hooks],
+    ) -> None:
+        self._hooks = hooks
         self._toolbox, self._record, self._emit = toolbox, record, emit
         self._running: dict[asyncio.Event, asyncio.Event] = {}
         """For each command, the event that aborts it and the one that says it is recorded."""
@@ -22,9 +30,10 @@ class UserShell:
         # Taking bash from the model does not take it from the user.
         if (bash := self._toolbox.known.get("bash")) is None:
             raise ToolError("This sandbox has no shell. Pick one that has with --sandbox.")
-        if isinstance(bash, Bash):
+        shared = self._toolbox.dispatcher
+        if isinstance(bash, Bash) and shared.shows_progress:
             bash = bash.streaming_to(lambda delta: self._emit(BashExecutionUpdate(id, delta)))
-        dispatcher, shared = Dispatcher([bash]), self._toolbox.dispatcher
+        dispatcher = Dispatcher([self._hooks().users_shell(bash, exclude_from_context)])
         dispatcher.call_hooks, dispatcher.result_hooks = shared.call_hooks, shared.result_hooks
         abort = asyncio.Event()
         self._running[abort] = asyncio.Event()
@@ -34,6 +43,8 @@ class UserShell:
             )
             execution = _execution(command, result, abort.is_set())
             execution.exclude_from_context = exclude_from_context or None
+            if execution.output and not shared.shows_progress:
+                self._emit(BashExecutionUpdate(id, execution.output))
             self._record(execution)
             return execution
         finally:

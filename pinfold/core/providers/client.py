@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pinfold import __version__
 from pinfold.core.events import Emit
@@ -34,12 +34,26 @@ class Access(NamedTuple):
     """These win over the API's own. Like the key, their values are kept out of errors."""
 
 
+class Tap(Protocol):
+    """Sees each exchange with a server."""
+
+    async def sending(
+        self, model: Model, headers: dict[str, str], body: bytes
+    ) -> tuple[dict[str, str], bytes]:
+        """The headers and the body to send in place of these."""
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None: ...
+
+    def streamed(self, data: Json) -> None: ...
+
+
 class HttpProvider:
     """Speaks the API that each request's model names. `access` is asked once for each request."""
 
     def __init__(
         self, access: Callable[[Model], Awaitable[Access]], idle_timeout: float | None = 300
     ) -> None:
+        self.tap: Tap | None = None
         self._access = access
         self._idle_timeout = idle_timeout
         self._encoder = BodyEncoder()
@@ -71,26 +85,30 @@ class HttpProvider:
         headers = COMMON_HEADERS | api.headers(access.key)
         headers |= {name.lower(): value for name, value in access.headers.items()}
         url = _join(api.model.base_url, api.path())
-        events = EventReader()
+        events, tap, body = EventReader(), self.tap, self._encoder.encode(api)
+        if tap:
+            headers, body = await tap.sending(api.model, headers, body)
 
         def take(chunk: bytes) -> bool:
-            _read(api, events.feed(chunk))
+            _read(api, events.feed(chunk), tap)
             return events.said_done or api.over
 
         self._http = self._http or _open_http(self._idle_timeout)
         try:
-            await self._http.post(url, headers, self._encoder.encode(api), take)
+            await self._http.post(url, headers, body, take, tap.answered if tap else None)
         except ConnectionFailure:
             # A whole answer stands, however rudely the server then hangs up.
             if not (api.answer.stopped or events.said_done):
                 raise
-        _read(api, events.close())
+        _read(api, events.close(), tap)
         api.end(events.said_done)
         api.answer.finish()
 
 
-def _read(api: Api, events: Iterable[Json]) -> None:
+def _read(api: Api, events: Iterable[Json], tap: Tap | None) -> None:
     for event in events:
+        if tap:
+            tap.streamed(event)
         if event.get("error"):
             raise stream_failure(event["error"])
         try:

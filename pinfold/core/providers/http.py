@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from urllib.request import getproxies
 
 import httpx
@@ -28,7 +28,12 @@ class Http:
         self._routes: dict[str, tuple[httpx.URL, Carrier]] = {}
 
     async def post(
-        self, url: str, headers: dict[str, str], body: bytes, take: Callable[[bytes], bool]
+        self,
+        url: str,
+        headers: dict[str, str],
+        body: bytes,
+        take: Callable[[bytes], bool],
+        answered: Callable[[int, Mapping[str, str]], None] | None = None,
     ) -> None:
         """Pass each chunk of the response to `take`, which says whether it has had the last."""
         target, carrier = self._routes.get(url) or self._add_route(url)
@@ -42,6 +47,8 @@ class Http:
             else:
                 response = await carrier.send(request, stream=True)
             try:
+                if answered:
+                    answered(response.status_code, response.headers)
                 if not response.is_success:
                     report = await _error_body(response)
                     raise http_failure(response.status_code, response.headers, report)

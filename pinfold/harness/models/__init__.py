@@ -8,11 +8,18 @@ from pathlib import Path
 
 from pinfold.core.events import Emit
 from pinfold.core.messages import AssistantMessage
-from pinfold.core.model import THINKING_LEVELS, Model, ProviderError, Request, ThinkingLevel
+from pinfold.core.model import (
+    THINKING_LEVELS,
+    Model,
+    Provider,
+    ProviderError,
+    Request,
+    ThinkingLevel,
+)
 from pinfold.core.providers.api import APIS
-from pinfold.core.providers.client import Access, HttpProvider
+from pinfold.core.providers.client import Access, HttpProvider, Tap
 from pinfold.errors import SetupError, did_you_mean
-from pinfold.harness.models.config import read_credentials, read_providers
+from pinfold.harness.models.config import ProviderEntry, read_credentials, read_providers
 from pinfold.harness.models.prices import PriceList
 from pinfold.harness.models.providers import ROWS
 from pinfold.harness.models.source import Source
@@ -40,7 +47,8 @@ class Models:
         idle_timeout: float = 300,
     ) -> None:
         self._models_file = agent_dir / "models.json"
-        self._entries = read_providers(self._models_file)
+        self._entries = self._users_entries = read_providers(self._models_file)
+        self._added: Mapping[str, tuple[ProviderEntry, Provider | None]] = {}
         self._credentials = read_credentials(agent_dir / "auth.json")
         self._environ = environ
         self._unbound_key = api_key
@@ -48,6 +56,17 @@ class Models:
         self._price_list = cache(PriceList)
         self._sources: dict[str, Source] = {}
         self._http = HttpProvider(self._access, idle_timeout)
+
+    def extend(
+        self, providers: Mapping[str, tuple[ProviderEntry, Provider | None]], tap: Tap | None
+    ) -> None:
+        """Take the extensions' providers in place of their last. One may answer by itself."""
+        stale = [self._sources.pop(n) for n in {*self._added, *providers} if n in self._sources]
+        self._entries = self._users_entries | {name: each[0] for name, each in providers.items()}
+        self._added, self._http.tap = providers, tap
+        for source in stale:
+            if source.name in self._names:
+                self.source(source.name).given_key = source.given_key
 
     def choose(
         self,
@@ -75,7 +94,7 @@ class Models:
         if obstacle := source.obstacle:
             raise SetupError(obstacle)
         model = source.model(model_id)
-        if model.api not in APIS:
+        if not self._speaks(model):
             raise SetupError(
                 f"{self._models_file}: {model.ref} has the api {model.api!r};"
                 f" Pinfold speaks {', '.join(APIS)}."
@@ -94,10 +113,10 @@ class Models:
 
     def available(self) -> list[Model]:
         """The listed models whose providers are ready."""
-        return _listed(self._ready_sources())
+        return self._listed(self._ready_sources())
 
     def all(self) -> list[Model]:
-        return _listed(self.sources())
+        return self._listed(self.sources())
 
     def sources(self) -> list[Source]:
         """Every provider: those in models.json, then the built-in ones."""
@@ -119,7 +138,7 @@ class Models:
 
     async def respond(self, request: Request, answer: AssistantMessage, emit: Emit) -> None:
         try:
-            await self._http.respond(request, answer, emit)
+            await (self._own_provider(request.model) or self._http).respond(request, answer, emit)
         except ProviderError as error:
             if error.kind == "fatal" and (source := self._sources.get(request.model.provider)):
                 source.forget_stored_key()  # It may have expired.
@@ -137,6 +156,16 @@ class Models:
         source = self.source(model.provider)
         self._bind_key(source)
         return await source.access(model, self._workspace)
+
+    def _own_provider(self, model: Model) -> Provider | None:
+        return self._added[model.provider][1] if model.provider in self._added else None
+
+    def _speaks(self, model: Model) -> bool:
+        return model.api in APIS or self._own_provider(model) is not None
+
+    def _listed(self, sources: Iterable[Source]) -> list[Model]:
+        models = (source.model(model_id) for source in sources for model_id in source.ids)
+        return [model for model in models if self._speaks(model)]
 
     @property
     def _names(self) -> list[str]:
@@ -201,11 +230,6 @@ class Models:
         else:
             hint = did_you_mean(name, [ref.partition("/")[2] for ref in refs])
         raise SetupError(f"Unknown model {name}.{hint} `pinfold --list-models` shows them all.")
-
-
-def _listed(sources: Iterable[Source]) -> list[Model]:
-    models = (source.model(model_id) for source in sources for model_id in source.ids)
-    return [model for model in models if model.api in APIS]
 
 
 def _split_level(spec: str) -> tuple[str, ThinkingLevel | None]:

@@ -44,13 +44,15 @@ def read_providers(path: Path) -> dict[str, ProviderEntry]:
     providers = data.get("providers", {})
     if not isinstance(providers, dict) or (data.keys() - {"$schema"} and "providers" not in data):
         raise SetupError(f'{path} must have the form {{"providers": {{"NAME": {{...}}}}}}.')
-    entries = {}
-    for name, fields in providers.items():
-        entry = entries[name] = jsonfile.validate(ProviderEntry, fields, path, f"providers.{name}")
-        for index, model in enumerate(entry.models):
-            if not (isinstance(model.get("id"), str) and model["id"]):
-                raise SetupError(f"{path}: providers.{name}.models.{index}.id: must be a string")
-    return entries
+    return {name: provider_entry(name, fields, path) for name, fields in providers.items()}
+
+
+def provider_entry(name: str, fields: object, source: Path | str) -> ProviderEntry:
+    entry = jsonfile.validate(ProviderEntry, fields, source, f"providers.{name}")
+    for index, model in enumerate(entry.models):
+        if not (isinstance(model.get("id"), str) and model["id"]):
+            raise SetupError(f"{source}: providers.{name}.models.{index}.id: must be a string")
+    return entry
 
 
 def read_credentials(path: Path) -> dict[str, Credential]:

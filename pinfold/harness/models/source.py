@@ -173,7 +173,9 @@ class Source:
         checked = jsonfile.validate(ProviderEntry, headers, self._models_file, at)
         self._headers[model_id] = checked.headers
         model = jsonfile.validate(Model, fields, self._models_file, at)
-        if not model.base_url.startswith(("http://", "https://")) and not self.obstacle:
+        # An extension that answers by itself is its own API, and needs no URL.
+        has_url = model.api == self.name or model.base_url.startswith(("http://", "https://"))
+        if not has_url and not self.obstacle:
             raise SetupError(f"The base URL of {self.name} must start with http:// or https://.")
         model.api = API_ALIASES.get(model.api, model.api)
         model.base_url = _api_root(self.name, model.base_url)

@@ -1,0 +1,325 @@
+"""The one object that an extension is given."""
+
+import copy
+import functools
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
+
+from pydantic_core import to_jsonable_python
+
+from pinfold import jsonfile
+from pinfold.core import events as core
+from pinfold.core.dispatcher import Dispatcher
+from pinfold.core.loop import blank_answer
+from pinfold.core.messages import AssistantMessage, UserMessage
+from pinfold.core.model import Request
+from pinfold.core.session import Session
+from pinfold.core.tool import Tool, ToolError, ToolResult
+from pinfold.errors import did_you_mean
+from pinfold.harness.commands import Command
+from pinfold.harness.extensions import events
+from pinfold.harness.extensions.failures import Failure, blamed_on, called
+from pinfold.harness.extensions.registry import (
+    Flag,
+    Handler,
+    MessageRenderer,
+    Registry,
+    Shortcut,
+    ToolRenderer,
+)
+from pinfold.harness.extensions.sources import Source
+from pinfold.harness.function_tool import FunctionTool
+from pinfold.harness.project import Project
+from pinfold.harness.toolbox import Toolbox
+from pinfold.harness.ui import UI
+from pinfold.isolation import Backend, Sandbox
+from pinfold.isolation.backends import BUILT_IN
+
+if TYPE_CHECKING:
+    from pinfold.harness.agent import Agent
+    from pinfold.harness.extensions.host import Extensions
+    from pinfold.harness.extensions.provider import Stream
+
+E = TypeVar("E", bound=core.Event)
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+E_co = TypeVar("E_co", covariant=True)
+R_co = TypeVar("R_co", covariant=True)
+
+EVENT_NAMES = {
+    kind.type
+    for module in (core, events)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, core.Event) and kind is not core.Event
+} - {core.ExtensionError.type}
+_call_numbers = count(1)
+
+
+class _Deciding(Protocol[E_co, R_co]):
+    """The class of an event whose handlers may return a decision."""
+
+    def __call__(self, *fields: Any, **named: Any) -> E_co: ...
+
+    @property
+    def result(self) -> R_co | None: ...
+
+
+class Extension:
+    """`setup` registers with it. Handlers, tools and commands then work through it."""
+
+    def __init__(self, source: Source, registry: Registry, host: "Extensions") -> None:
+        self.name, self.path = source.name, source.path
+        self._source, self._registry, self._host = source, registry, host
+
+    # Registering, in `setup`
+
+    @overload
+    def on(
+        self, event: _Deciding[E, T]
+    ) -> Callable[[Callable[[E], T | Awaitable[T | None] | None]], None]: ...
+    @overload
+    def on(self, event: type[E]) -> Callable[[Callable[[E], Awaitable[None] | None]], None]: ...
+    @overload
+    def on(self, event: str) -> Callable[[Callable[[Any], object]], None]: ...
+    def on(self, event: Any) -> Any:
+        """Decorates a handler, sync or async, of the event with this class or name."""
+        name = event if isinstance(event, str) else getattr(event, "type", repr(event))
+        if name not in EVENT_NAMES:
+            raise ValueError(f"There is no event {name!r}.{did_you_mean(name, EVENT_NAMES)}")
+
+        def register(function: Callable[[Any], object]) -> None:
+            self._require_setup()
+            self._registry.handlers.setdefault(name, []).append(Handler(self._source, function))
+
+        return register
+
+    @overload
+    def tool(self, function: F) -> F: ...
+    @overload
+    def tool(
+        self, *, name: str | None = None, read_only: bool = False, offered: bool = True
+    ) -> Callable[[F], F]: ...
+    def tool(self, function: Any = None, *, offered: bool = True, **options: Any) -> Any:
+        """Decorates a typed function, as `FunctionTool` takes it, but sync or async."""
+        if function is None:
+            return functools.partial(self.tool, offered=offered, **options)
+
+        @functools.wraps(function)
+        async def run(**arguments: Any) -> Any:
+            try:
+                with blamed_on(self._source, f"the tool {tool.name}"):
+                    return await called(function, **arguments)
+            except Failure as failure:
+                if isinstance(failure.__cause__, ToolError | OSError):
+                    raise failure.__cause__ from None
+                self._host.report(failure)
+                raise ToolError(str(failure)) from None
+
+        tool = FunctionTool(run, **options)
+        self.add_tool(tool, offered=offered)
+        return function
+
+    def add_tool(self, tool: Tool, *, offered: bool = True) -> None:
+        """It replaces a built-in tool of its name. If it is not offered, only scripts reach it."""
+        self._claim("tool", tool.name, r"[A-Za-z0-9_-]{1,64}")
+        self._registry.tools[tool.name] = tool
+        if not offered:
+            self._registry.for_scripts.add(tool.name)
+
+    def command(
+        self,
+        name: str,
+        description: str = "",
+        *,
+        argument_hint: str = "",
+        complete: Callable[[str], Sequence[str]] | None = None,
+    ) -> Callable[[Callable[[str], object]], None]:
+        """Decorates the function for `/name`. It is given the rest of the line."""
+        source, during = self._source, f"/{name}"
+        completing = complete and self._harmless(complete, during)
+
+        def register(function: Callable[[str], object]) -> None:
+            async def run(arguments: str) -> None:
+                try:
+                    with blamed_on(source, during):
+                        await called(function, arguments)
+                except Failure as failure:
+                    self._host.emit(failure.event)
+                    raise
+
+            self._claim("command", name, r"[^\s/]+")
+            self._registry.commands[name] = Command(
+                name, description, "extension", source.path, source.scope, source.package,
+                argument_hint, completing and (lambda text: completing(text) or ()), run,
+            )  # fmt: skip
+
+        return register
+
+    def shortcut(self, key: str, description: str = "") -> Callable[[Callable[[], object]], None]:
+        """Decorates the function for a key of the terminal UI, such as `ctrl+alt+p`."""
+        key = key.lower()
+
+        def register(function: Callable[[], object]) -> None:
+            async def run() -> None:
+                try:
+                    with blamed_on(self._source, key):
+                        await called(function)
+                except Failure as failure:
+                    self._host.report(failure)
+
+            self._claim("shortcut", key, r"\S+")
+            self._registry.shortcuts[key] = Shortcut(key, description, run)
+
+        return register
+
+    def flag(self, name: str, help: str) -> bool:
+        """Add `--name` to the command line, and tell whether it was given."""
+        return bool(self._add_flag(name, Flag(help, takes_value=False)))
+
+    def option(self, name: str, help: str) -> str | None:
+        """Add `--name VALUE` to the command line, and give its value."""
+        value = self._add_flag(name, Flag(help, takes_value=True))
+        return None if value is None else str(value)
+
+    def provider(self, name: str, config: jsonfile.Json, stream: "Stream | None" = None) -> None:
+        """Add a provider, with `config` as in models.json. `stream` answers in place of HTTP."""
+        from pinfold.harness.extensions.provider import StreamProvider
+        from pinfold.harness.models.config import provider_entry
+
+        self._claim("provider", name, r"[^\s/]+")
+        entry = provider_entry(
+            name, (config | {"api": name, "baseUrl": "none"} if stream else config), "Its config"
+        )
+        self._registry.providers[name] = entry, stream and StreamProvider(stream, self._source)
+
+    def backend(self, backend: Backend) -> None:
+        """Add a sandbox, which `--sandbox` then takes by its `name`."""
+        if self._source.scope == "project":
+            raise ValueError("A project cannot choose its own sandbox. Add it in the agent folder.")
+        if not isinstance(backend, Backend) or backend.name in ("auto", *BUILT_IN):
+            raise ValueError("It takes an instance of a Backend with a name of its own.")
+        self._claim("sandbox", backend.name, r"\S+")
+        self._registry.backends[backend.name] = backend
+
+    def tool_renderer(self, tool_name: str) -> Callable[[ToolRenderer], None]:
+        """Decorates the function that draws this tool's calls in the terminal UI."""
+        return functools.partial(
+            self._add_renderer, self._registry.tool_renderers, "tool", tool_name
+        )
+
+    def message_renderer(self, custom_type: str) -> Callable[[MessageRenderer], None]:
+        renderers = self._registry.message_renderers
+        return functools.partial(self._add_renderer, renderers, "message", custom_type)
+
+    # Working, from `session_start` on
+
+    @property
+    def ui(self) -> UI:
+        """Ask anew each time. Unlike the rest, it also serves `setup` and `project_trust`."""
+        return self._host.ui
+
+    @property
+    def project(self) -> Project:
+        return self._host.project
+
+    @property
+    def tools(self) -> Toolbox:
+        if self._host.toolbox is None:
+            raise RuntimeError("The sandbox has not started. Do this on session_start.")
+        return self._host.toolbox
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """What is done here obeys the policy, but meets no `tool_call` handler."""
+        return self.tools.sandbox
+
+    @property
+    def dispatcher(self) -> Dispatcher:
+        return self.tools.dispatcher
+
+    @property
+    def has_agent(self) -> bool:
+        """False under `pinfold run` and `pinfold mcp serve`, which have no model."""
+        return self._host.agent is not None
+
+    @property
+    def agent(self) -> "Agent":
+        if self._host.agent is None:
+            raise RuntimeError("There is no agent yet, or this command has none. See has_agent.")
+        return self._host.agent
+
+    @property
+    def session(self) -> Session:
+        """With no agent, it is one that is never saved."""
+        return self._host.session
+
+    async def call(self, tool: str, /, **arguments: Any) -> ToolResult:
+        """Call a tool as the model would: through every hook. A failure is a result."""
+        call_id = f"{self.name}-{next(_call_numbers)}"
+        return await self.dispatcher.call(tool, arguments, call_id=call_id)
+
+    def save(self, key: str, data: object) -> None:
+        """Keep JSON data on this branch of the session. The model does not see it."""
+        self.session.append_custom(key, to_jsonable_python(data, inf_nan_mode="null"))
+
+    def load(self, key: str, default: T) -> T:
+        """A copy of what was last saved under `key` on this branch."""
+        saved: list[T] = self.session.custom_data(key)
+        return copy.deepcopy(saved[-1]) if saved else default
+
+    async def ask(
+        self, prompt: str, *, system: str = "", model: str | None = None
+    ) -> AssistantMessage:
+        """One request, apart from the conversation. It counts towards `--max-cost`."""
+        agent = self.agent
+        chosen = agent.models.choose(model)[0] if model else agent.model
+        request = Request(chosen, system, [UserMessage(content=prompt)])
+        agent.budget.check()
+        answer = blank_answer(request)
+        try:
+            await agent.models.respond(request, answer, lambda event: None)
+        finally:
+            agent.budget.cost += answer.usage.cost.total
+        return answer
+
+    def _require_setup(self) -> None:
+        if any(source is self._source for source in self._registry.sources):
+            raise RuntimeError("Register this in setup(), which has already returned.")
+
+    def _claim(self, kind: str, name: str, pattern: str) -> None:
+        self._require_setup()
+        if not re.fullmatch(pattern, name):
+            raise ValueError(f"{name!r} cannot name a {kind}: it must match {pattern}")
+        if owner := self._registry.owners.get(what := f"the {kind} {name}"):
+            raise ValueError(f"{owner.path or owner.name} has already registered {what}.")
+        self._registry.owners[what] = self._source
+
+    def _add_flag(self, name: str, flag: Flag) -> bool | str | None:
+        self._claim("flag", name, r"[a-z0-9][a-z0-9-]*")
+        if name in self._host.choice.taken_flags:
+            raise ValueError(f"--{name} is one of Pinfold's own flags.")
+        self._registry.flags[name] = flag
+        return self._host.choice.flags.get(name)
+
+    def _add_renderer(self, renderers: dict[str, Any], kind: str, name: str, render: Any) -> None:
+        self._claim(f"{kind} renderer", name, r".+")
+        renderers[name] = self._harmless(render, f"the renderer of {name}")
+
+    def _harmless(self, function: Callable[..., T], during: str) -> Callable[..., T | None]:
+        """For what a screen calls again and again: a failure gives None, and is reported once."""
+        has_failed = False
+
+        def run(*arguments: Any) -> T | None:
+            nonlocal has_failed
+            try:
+                with blamed_on(self._source, during):
+                    return function(*arguments)
+            except Failure as failure:
+                if not has_failed:
+                    self._host.report(failure)
+                has_failed = True
+                return None
+
+        return run

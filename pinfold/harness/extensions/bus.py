@@ -1,0 +1,102 @@
+"""Gets events to their handlers, in the order of the events and then of the extensions."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from pinfold.core.events import Event
+from pinfold.harness.extensions.events import decisions
+from pinfold.harness.extensions.failures import Failure, blamed_on, called
+from pinfold.harness.extensions.registry import Handler
+
+_delivering: ContextVar[Event | None] = ContextVar("delivering", default=None)
+
+
+class Bus:
+    def __init__(
+        self, handlers: Mapping[str, Sequence[Handler]], report: Callable[[Failure], None]
+    ) -> None:
+        self.handlers, self.report = handlers, report
+        self._backlog: deque[Event | asyncio.Event] = deque()
+        self._worker: asyncio.Task[None] | None = None
+        self._current: Event | None = None
+
+    def wants(self, *kinds: type[Event]) -> bool:
+        return any(kind.type in self.handlers for kind in kinds)
+
+    def tell(self, event: Event) -> None:
+        """Queue news. The agent goes on meanwhile, as far as its next `caught_up`."""
+        if event.type in self.handlers:
+            self._backlog.append(event)
+            self._worker = self._worker or asyncio.create_task(self._deliver())
+
+    async def caught_up(self) -> None:
+        # A handler that calls a tool, or runs a prompt, must not wait for itself.
+        is_handler = self._current is not None and _delivering.get() is self._current
+        if self._worker and not is_handler:
+            self._backlog.append(reached := asyncio.Event())
+            await reached.wait()
+
+    def stop(self) -> None:
+        """Drop the news that is left."""
+        if self._worker:
+            self._worker.cancel()
+
+    async def guard(self, event: Event) -> Any:
+        """The first handler's decision, if any. Raises the `Failure` of one that fails."""
+        await self.caught_up()
+        for handler in self.handlers.get(event.type, ()):
+            if (decision := await self.call(handler, event)) is not None:
+                return decision
+        return None
+
+    async def consult(self, event: Event) -> Any:
+        """As `guard`, but a handler that fails is reported and passed over."""
+        await self.caught_up()
+        for handler in self.handlers.get(event.type, ()):
+            try:
+                if (decision := await self.call(handler, event)) is not None:
+                    return decision
+            except Failure as failure:
+                self.report(failure)
+        return None
+
+    async def call(self, handler: Handler, event: Event) -> Any:
+        with blamed_on(handler.source, event.type):
+            returned = await called(handler.function, event)
+            # To ignore `{"block": True}` would let the call through.
+            if not (returned is None or isinstance(returned, decisions(event))):
+                raise TypeError(_misreturned(handler, event, returned))
+        return returned
+
+    async def _deliver(self) -> None:
+        try:
+            while self._backlog:
+                if isinstance(item := self._backlog.popleft(), asyncio.Event):
+                    item.set()
+                    continue
+                _delivering.set(item)
+                self._current = item
+                for source, function in self.handlers[item.type]:
+                    try:
+                        with blamed_on(source, item.type):
+                            await called(function, item)
+                    except Failure as failure:
+                        self.report(failure)
+        finally:
+            self._worker = self._current = None
+            while self._backlog:
+                if isinstance(item := self._backlog.popleft(), asyncio.Event):
+                    item.set()
+
+
+def _misreturned(handler: Handler, event: Event, returned: object) -> str:
+    kinds = decisions(event)
+    names = [kind.__name__ for kind in (kinds if isinstance(kinds, tuple) else [kinds])]
+    name = getattr(handler.function, "__name__", "The handler")
+    return (
+        f"{name} returned a {type(returned).__name__}. Return {' or '.join([*names, 'None'])}, "
+        "and change the event's fields to transform it."
+    )

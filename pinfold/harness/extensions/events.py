@@ -1,0 +1,272 @@
+"""The events that only extensions get. They also get those of `pinfold.core.events`.
+
+A handler changes an event's fields to transform what happens, and the next handler sees that.
+It returns the event's `result` to decide, and then no later handler is asked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pinfold.core.compaction import Compaction, Summary
+from pinfold.core.events import CompactionReason, Event
+from pinfold.core.messages import Image, Json, ModelMessage, Text, text_of
+from pinfold.core.model import Model
+from pinfold.core.session import CustomMessage, Message
+from pinfold.core.tool import ToolResult
+from pinfold.harness.hooks import EndReason, InputSource, StartReason
+from pinfold.isolation.trust import Standing
+
+# Results
+
+
+class Block(NamedTuple):
+    reason: str
+    terminate: bool = False
+    """Also end the run, once this turn's other calls are answered."""
+
+
+class Cancel(NamedTuple):
+    reason: str = "An extension cancelled this."
+
+
+class Handled:
+    """The line needs nothing more, and does not reach the model."""
+
+
+class Trust(NamedTuple):
+    trusted: bool
+    remember: bool = False
+
+
+class Output(NamedTuple):
+    """What a command gave that the handler has run itself."""
+
+    text: str
+    exit_code: int = 0
+
+
+# Start-up
+
+
+@dataclass(eq=False, repr=False)
+class ProjectTrust(Event):
+    type = "project_trust"
+    result = Trust
+    folder: Path
+    resources: tuple[str, ...]
+    digest: str
+    standing: Standing
+
+
+@dataclass(eq=False, repr=False)
+class ResourcesDiscover(Event):
+    """Add to the lists. A relative path starts at the extension's folder."""
+
+    type = "resources_discover"
+    skill_paths: list[Path]
+    prompt_paths: list[Path]
+    theme_paths: list[Path]
+
+
+# A run
+
+
+@dataclass(eq=False, repr=False)
+class Input(Event):
+    type = "input"
+    result = Handled
+    text: str
+    images: list[Image]
+    source: InputSource
+
+
+@dataclass(eq=False, repr=False)
+class BeforeAgentStart(Event):
+    type = "before_agent_start"
+    prompt: str
+    system_prompt: str
+    """For this run."""
+    messages: list[CustomMessage]
+    """They follow the prompt, and stay in the session."""
+
+
+@dataclass(eq=False, repr=False)
+class Context(Event):
+    """A copy of what one request is about to send. The session does not change."""
+
+    type = "context"
+    system_prompt: str
+    messages: list[ModelMessage]
+
+
+@dataclass(eq=False, repr=False)
+class BeforeProviderHeaders(Event):
+    type = "before_provider_headers"
+    model: Model
+    headers: dict[str, str]
+
+
+@dataclass(eq=False, repr=False)
+class BeforeProviderRequest(Event):
+    type = "before_provider_request"
+    model: Model
+    payload: Json
+
+
+@dataclass(eq=False, repr=False)
+class AfterProviderResponse(Event):
+    type = "after_provider_response"
+    status: int
+    headers: dict[str, str]
+
+
+@dataclass(eq=False, repr=False)
+class ProviderStreamEvent(Event):
+    type = "provider_stream_event"
+    data: Json
+
+
+class AgentBeforeSettle(Event):
+    """To make the run go on, queue a message."""
+
+    type = "agent_before_settle"
+
+
+@dataclass(eq=False, repr=False)
+class ModelSelect(Event):
+    type = "model_select"
+    model: Model
+    previous_model: Model
+
+
+@dataclass(eq=False, repr=False)
+class ThinkingLevelSelect(Event):
+    type = "thinking_level_select"
+    level: str
+
+
+# Tools
+
+
+@dataclass(eq=False, repr=False)
+class ToolCallEvent(Event):
+    type = "tool_call"
+    result = Block
+    tool_call_id: str
+    tool_name: str
+    input: Json
+    parent_tool_call_id: str | None
+    """Set if a script, or another tool, makes the call."""
+
+
+@dataclass(eq=False, repr=False)
+class ToolResultEvent(Event):
+    type = "tool_result"
+    tool_call_id: str
+    tool_name: str
+    input: Json
+    parent_tool_call_id: str | None
+    output: ToolResult
+
+    @property
+    def text(self) -> str:
+        """The output's text. Setting it keeps the images."""
+        return text_of(self.output.content)
+
+    @text.setter
+    def text(self, text: str) -> None:
+        images = (block for block in self.output.content if isinstance(block, Image))
+        self.output.content = [Text(text=text), *images]
+
+
+@dataclass(eq=False, repr=False)
+class UserBash(Event):
+    """The user's own command, once `tool_call` has let it pass."""
+
+    type = "user_bash"
+    result = (Block, Output)
+    command: str
+    exclude_from_context: bool
+
+
+# Sessions
+
+
+@dataclass(eq=False, repr=False)
+class SessionStart(Event):
+    type = "session_start"
+    reason: StartReason
+    previous_session_file: Path | None
+
+
+@dataclass(eq=False, repr=False)
+class SessionShutdown(Event):
+    type = "session_shutdown"
+    reason: EndReason
+
+
+@dataclass(eq=False, repr=False)
+class SessionBeforeSwitch(Event):
+    type = "session_before_switch"
+    result = Cancel
+    target_session_file: Path | None
+    """None for a new session."""
+
+
+@dataclass(eq=False, repr=False)
+class SessionBeforeFork(Event):
+    type = "session_before_fork"
+    result = Cancel
+    entry_id: str | None
+
+
+@dataclass(eq=False, repr=False)
+class SessionBeforeCompact(Event):
+    type = "session_before_compact"
+    result = (Cancel, Summary)
+    reason: CompactionReason
+    instructions: str | None
+    messages: Sequence[Message]
+    """What the summary stands in for, beginning with the last summary if there is one."""
+    transcript: str
+    """The same as plain text, with long tool results cut."""
+
+
+@dataclass(eq=False, repr=False)
+class SessionCompact(Event):
+    type = "session_compact"
+    reason: CompactionReason
+    compaction: Compaction
+
+
+@dataclass(eq=False, repr=False)
+class SessionCompactFailed(Event):
+    type = "session_compact_failed"
+    reason: CompactionReason
+    error_message: str | None
+    """None if it was aborted."""
+
+
+@dataclass(eq=False, repr=False)
+class SessionBeforeTree(Event):
+    type = "session_before_tree"
+    result = (Cancel, Summary)
+    target_id: str
+    wants_summary: bool
+    instructions: str | None
+    transcript: str
+    """Of the branch that is left."""
+
+
+@dataclass(eq=False, repr=False)
+class SessionTree(Event):
+    type = "session_tree"
+    new_leaf_id: str | None
+    old_leaf_id: str | None
+
+
+def decisions(event: Event) -> Any:
+    """The types that a handler of this event may return, for `isinstance`."""
+    return getattr(event, "result", ())

@@ -1,0 +1,40 @@
+"""Keeps a sandbox from writing to extensions that the next run would load unasked."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pinfold.harness.extensions.sources import Finder
+from pinfold.harness.project import Project
+from pinfold.isolation.paths import follow, is_within
+from pinfold.isolation.plan import named_path
+
+
+def with_extensions_read_only(project: Project, finder: Finder) -> Project:
+    """The user's own may be linked into the workspace, or installed from it as editable."""
+    policy, backend = project.policy, project.backend
+    if backend == "host" or not getattr(backend, "confines", True):
+        return project
+    allowed = (follow(named_path(name, project.cwd)).real for name in policy.allow_write)
+    writable = [project.workspace, *allowed]
+    exposed: list[Path] = []
+    for path in sorted({follow(path).real for path in _users_code(finder)}):
+        is_writable = any(is_within(path, folder) for folder in writable)
+        # One that is the workspace itself is there to be worked on: its files are kept one by one.
+        if is_writable and path not in writable and not any(is_within(path, e) for e in exposed):
+            exposed.append(path)
+    if not exposed:
+        return project
+    readable = (*policy.allow_read, *map(str, exposed))
+    return replace(project, policy=policy.model_copy(update={"allow_read": readable}))
+
+
+def _users_code(finder: Finder) -> Iterator[Path]:
+    yield from finder.users_paths
+    for source in finder.sources:
+        if source.scope == "user":
+            yield from source.code
+            if isinstance(source.entry, str):
+                module = sys.modules[source.entry.partition(":")[0].partition(".")[0]]
+                yield from map(Path, getattr(module, "__path__", None) or [str(module.__file__)])
