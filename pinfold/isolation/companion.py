@@ -18,5 +18,11 @@ class Companion:
     def after_change(self) -> None:
         """Called after each write and each command, and once more when the sandbox is gone."""
 
+    async def bring_home(self) -> None:
+        """Called after each turn and before the end, to make the copy on the host up to date."""
+
+    async def send_out(self) -> None:
+        """Called when the host has changed the copy."""
+
     def close(self) -> None:
         """Called last, to let go of what was held from one worker to the next."""

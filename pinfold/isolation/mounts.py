@@ -8,30 +8,34 @@ from typing import Literal
 
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.paths import Access, Rules, access_to, deciding, is_within
+from pinfold.isolation.plan import Plan
 
 Mount = Access | Literal["pin"]
 """A pin is a writable folder that must be a mount point. It cannot then be renamed, which would
 carry what is protected in it away from its rule."""
 
 
-def mounts_of(rules: Rules) -> dict[Path, Mount]:
+def mounts_of(plan: Plan, more: Rules | None = None) -> dict[Path, Mount]:
     """Parents first. Call this for each start: an earlier sandbox may have changed the files.
 
-    What does not exist is left out, since a mount on it would leave a placeholder.
+    What does not exist is left out, since a mount on it would leave a placeholder. Each path is
+    to be mounted from `plan.source(path)`. `more` has the backend's own rules.
     """
+    rules = {**(more or {}), **plan.paths}
     mounts: dict[Path, Mount] = {}
     for path, access in sorted({**_host_sockets(rules), **rules}.items()):
         around = deciding(mounts, path)
         outer = mounts[around] if around else "hide"
-        if (access == outer and access != "write") or not os.path.lexists(path):
+        source, is_copy = plan.source(path), path in plan.sources
+        if (access == outer and access != "write" and not is_copy) or not os.path.lexists(source):
             continue
-        if os.path.realpath(path) != str(path):
+        if os.path.realpath(source) != str(source):
             raise SandboxUnavailable(
                 f"{path} now leads through a symbolic link, so it is not mounted. "
                 "Check what made that link, then start Pinfold again."
             )
         if around and outer in ("write", "pin"):
-            if access == "write":
+            if access == "write" and not is_copy:
                 continue
             for folder in reversed(path.relative_to(around).parents[:-1]):
                 mounts[around / folder] = "pin"

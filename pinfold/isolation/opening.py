@@ -66,7 +66,7 @@ async def open_sandbox(
 
 
 def _companions(backend: Backend, plan: Plan, uplink: Uplink | None) -> list[Companion]:
-    companions = [*file_companions(backend, plan)]
+    companions = [*backend.companions(plan), *file_companions(backend, plan)]
     if backend.runs_commands and (plan.policy.ignore_scripts or plan.policy.min_release_age):
         from pinfold.isolation.install_scripts import InstallRules
 

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.hiding import hidden_paths
-from pinfold.isolation.paths import Access, follow
+from pinfold.isolation.paths import Access, deciding, follow
 from pinfold.isolation.policy import Policy
 
 
@@ -40,6 +40,13 @@ class Plan:
     runtime: str | None = None
     is_confined: bool = False
     """Whether the backend has a boundary. The protections are then among `paths`."""
+    sources: Mapping[Path, Path] = field(default_factory=dict)
+    """With a private copy: for a folder inside, the host folder that holds its content."""
+
+    def source(self, path: Path) -> Path:
+        """Where on the host the content of a path inside lies."""
+        root = deciding(self.sources, path)
+        return self.sources[root] / path.relative_to(root) if root else path
 
 
 def listing(paths: Iterable[Path], workspace: Path, most: int = 20) -> str:

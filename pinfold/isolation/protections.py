@@ -34,7 +34,7 @@ def protected(plan: Plan, backend: Backend, agent_dir: Path | None) -> Plan:
         _hide_own_folder(plan, paths, folder, is_agent_dir=folder in agent_dirs)
     _keep_installation(plan, paths, own_folders)
     paths |= git.read_only_files(plan)
-    if any(rule.partition(":")[0] == "*" for rule in plan.policy.allow_net):
+    if backend.is_remote or any(rule.partition(":")[0] == "*" for rule in plan.policy.allow_net):
         paths |= dict.fromkeys(_env_files(plan), "hide")
     return replace(plan, paths=dict(sorted(paths.items())))
 
@@ -49,7 +49,9 @@ def _hide_own_folder(
     for path in [path for path in paths if path.is_relative_to(folder) and paths[path] != "hide"]:
         # The model reads skills and packages there.
         top = Path(*path.relative_to(folder).parts[:1])
-        is_resource = top.name not in ("", "sessions") and os.path.isdir(folder / top)
+        is_resource = top.name not in ("", "sessions", "checkpoints") and os.path.isdir(
+            folder / top
+        )
         may_be_read = is_agent_dir and is_resource and paths[path] == "read"
         is_worked_on = plan.workspace.is_relative_to(folder) and path.is_relative_to(plan.workspace)
         if not may_be_read and not is_worked_on:

@@ -3,10 +3,10 @@
 import asyncio
 import errno
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.companion import Companion
@@ -17,6 +17,9 @@ from pinfold.isolation.process import Process, drain
 from pinfold.isolation.search import Match, search, walk
 from pinfold.isolation.supervisor import Facts, Supervisor
 from pinfold.isolation.worker.wire import MAX_PAYLOAD
+
+if TYPE_CHECKING:
+    from pinfold.isolation.checkpoints.copies import PrivateCopy
 
 StrPath = str | os.PathLike[str]
 
@@ -49,6 +52,25 @@ class Sandbox:
         self.workspace: Path = plan.workspace
         self.cwd: Path = plan.cwd
         self._supervisor, self._companions = supervisor, companions
+        self.copy: PrivateCopy | None = None
+        """The private copy that stands in for the workspace, if there is one."""
+        self.checkpoint: Callable[[], Awaitable[None]] | None = None
+        """Awaited before each command and write. If it raises, they do not happen."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no command, and nothing that one left behind, is running."""
+        return self._supervisor.is_idle
+
+    async def bring_home(self) -> None:
+        """Fetch a remote sandbox's changes into its copy. A local one has none to fetch."""
+        for companion in self._companions:
+            await companion.bring_home()
+
+    async def send_out(self) -> None:
+        """Show a remote sandbox what the host has changed in its copy."""
+        for companion in self._companions:
+            await companion.send_out()
 
     async def facts(self) -> Facts:
         """The shell and folders inside. Waits for the worker to start."""
@@ -77,6 +99,8 @@ class Sandbox:
         """
         if isinstance(argv, str) or not argv:
             raise TypeError("argv is a list of the program and its arguments")
+        if self.checkpoint:
+            await self.checkpoint()
         with self._changing():
             process = Process(await self._link(), stdin=stdin, merge_stderr=merge_stderr)
             async with process.running(
@@ -129,6 +153,8 @@ class Sandbox:
         if len(data) > MAX_PAYLOAD:
             limit = f"Larger than the {MAX_PAYLOAD // 2**20} MiB that one write can take"
             raise OSError(errno.EFBIG, limit, os.fspath(path))
+        if self.checkpoint and not await self._is_scratch(path):
+            await self.checkpoint()
         with self._changing():
             link = await self._link()
             try:
@@ -183,6 +209,11 @@ class Sandbox:
 
     async def _link(self) -> Link:
         return (await self._supervisor.worker()).link
+
+    async def _is_scratch(self, path: StrPath) -> bool:
+        scratch = f"{(await self.facts()).scratch}/"
+        is_named_so = self._absolute(path).startswith(scratch)
+        return is_named_so and (await self.resolve(path)).startswith(scratch)
 
     def _absolute(self, path: StrPath) -> str:
         return os.path.join(self.cwd, path)

@@ -43,6 +43,11 @@ class Supervisor:
         self._settled = asyncio.Event()
         self._closed = False
 
+    @property
+    def is_idle(self) -> bool:
+        link = self._worker and self._worker.link
+        return not link or link.disconnected.done() or link.is_idle
+
     def launch(self) -> None:
         self._worker = self._failure = None
         self._settled = asyncio.Event()
@@ -107,12 +112,15 @@ class Supervisor:
     async def _set_up(self, link: Link, started: Started) -> Facts:
         rules = dict.fromkeys(started.private, "write")
         rules |= {str(path): access for path, access in self._plan.paths.items()}
+        # A sandbox that runs commands has mounts, which put the copy in its place.
+        sources = {} if self._backend.runs_commands else self._plan.sources
         async with asyncio.timeout(START_TIMEOUT):
             found = await link.ask(
                 "set_up",
                 dict,
                 # Where everything is allowed, a rule could only forbid what commands can do.
                 rules={} if started.elsewhere == "write" else rules,
+                sources={str(inside): str(source) for inside, source in sources.items()},
                 elsewhere=started.elsewhere,
                 environment={**started.environment, **self._plan.environment},
                 ripgrep=started.ripgrep,

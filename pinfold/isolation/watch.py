@@ -31,6 +31,9 @@ _PATROL_SECONDS = 0.25
 def file_companions(backend: Backend, plan: Plan) -> list[Companion]:
     if not backend.confines:
         return []
+    if plan.sources:
+        # Nothing on the host runs from a copy, and `apply` picks what leaves it.
+        return [GitIdentity(plan)] if backend.runs_commands else []
     watch = WorkspaceWatch(plan, has_mounts=backend.runs_commands)
     return [MaskWatch(plan), watch, GitIdentity(plan)] if backend.runs_commands else [watch]
 

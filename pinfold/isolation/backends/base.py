@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
+from pinfold.isolation.companion import Companion
 from pinfold.isolation.paths import Access
 from pinfold.isolation.plan import Plan
 
@@ -38,6 +39,14 @@ class Backend:
     """None if only the started worker can tell."""
     confines = True
     """Whether there is a boundary at all."""
+    takes_copy = False
+    """Whether it shows `Plan.sources` in place of the real folders."""
+    is_remote = False
+    """Whether it shares no files with the host, which implies a copy. `check` may set this."""
+
+    def companions(self, plan: Plan) -> list[Companion]:
+        """Its own, such as one that mirrors the copy. They come before all others."""
+        return []
 
     async def check(self, plan: Plan) -> None:
         """Raise `SandboxUnavailable`, with the cause and the fix, unless the plan can be enforced.

@@ -19,6 +19,7 @@ class WasmBackend(Backend):
     name = "wasm"
     runs_commands = False
     has_shell = False
+    takes_copy = True
 
     async def check(self, plan: Plan) -> None:
         refuse_container_options(plan, self.name)

@@ -18,11 +18,29 @@ class Refused(PermissionError):
         self.rule = rule
 
 
+def _moved(path: str, folders: dict[str, str]) -> str:
+    for old, new in folders.items():
+        if f"{path}/".startswith(f"{old}/"):
+            return new + path[len(old) :]
+    return path
+
+
 class Guard:
-    def __init__(self, rules: dict[str, str], elsewhere: str) -> None:
-        """`rules` maps real paths to their access. The deepest that covers a path decides."""
-        self.rules = rules
+    def __init__(
+        self, rules: dict[str, str], elsewhere: str, sources: dict[str, str] | None = None
+    ) -> None:
+        """`rules` maps real paths to their access. The deepest that covers a path decides.
+
+        `sources` maps folders to the copies that stand in for them.
+        """
+        self._sources = sources or {}
+        self.rules = {_moved(path, self._sources): access for path, access in rules.items()}
+        self.rules |= dict.fromkeys(self._sources, HIDE)
         self.elsewhere = elsewhere
+
+    def shown(self, real_path: str) -> str:
+        """The name that the caller knows a real path by."""
+        return _moved(real_path, {copy: folder for folder, copy in self._sources.items()})
 
     def covering(self, real_path: str) -> str | None:
         """The path of the rule that decides, if any does."""
@@ -38,14 +56,14 @@ class Guard:
 
     def readable(self, path: str) -> str:
         """The real path behind `path`, if that may be read."""
-        real_path = os.path.realpath(path)
+        real_path = os.path.realpath(_moved(path, self._sources))
         if self.access(real_path) == HIDE:
             raise Refused(path, "hidden" if self.covering(real_path) else "unreadable")
         return real_path
 
     def writable(self, path: str) -> str:
         """The real path behind `path`, if that may be written."""
-        real_path = os.path.realpath(path)
+        real_path = os.path.realpath(_moved(path, self._sources))
         access = self.access(real_path)
         if access != WRITE:
             covered = self.covering(real_path)

@@ -41,6 +41,7 @@ class Operations:
         environment: dict[str, str],
         ripgrep: str,
         runs_commands: bool,
+        sources: dict[str, str] | None = None,
     ) -> dict[str, str | None]:
         self._environment |= environment
         self._ripgrep, self._runs_commands = ripgrep, runs_commands
@@ -48,7 +49,7 @@ class Operations:
         scratch = os.path.join(temp, f"pinfold-{os.urandom(4).hex()}")
         os.mkdir(scratch, 0o700)
         self._scratch = scratch
-        self._guard = Guard(rules | {scratch: WRITE}, elsewhere)
+        self._guard = Guard(rules | {scratch: WRITE}, elsewhere, sources)
 
         def find(name: str) -> str | None:
             return which(name, self._environment) if runs_commands else None
@@ -91,7 +92,7 @@ class Operations:
         """Answered after all that was asked before it."""
 
     def resolve(self, path: str) -> str:
-        return self._guard.readable(path)
+        return self._guard.shown(self._guard.readable(path))
 
     def read(self, path: str, offset: int, size: int | None) -> bytes:
         return files.read(self._existing(path), offset, size)
@@ -120,7 +121,7 @@ class Operations:
         folder, name = (target, "") if kind == "folder" else os.path.split(target)
         argv = [self._ripgrep, *_RIPGREP_FLAGS, *flags, "--", f"./{name}"]
         self._jobs.start(argv, folder, {}, **numbers)
-        return folder
+        return self._guard.shown(folder)
 
     def kill(self, job: int) -> None:
         self._jobs.kill(job)

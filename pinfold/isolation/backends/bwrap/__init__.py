@@ -22,6 +22,7 @@ from pinfold.isolation.supervisor import START_TIMEOUT
 class BwrapBackend(Backend):
     name = "bwrap"
     has_shell = True
+    takes_copy = True
     _bubblewrap: Bubblewrap | None = None
 
     async def check(self, plan: Plan) -> None:

@@ -64,7 +64,7 @@ class Layout(ExitStack):
     def options(self) -> list[str]:
         """Also makes the mount points in the private home."""
         found = toolchains.Toolchains(self._plan)
-        mounts = mounts_of({**found.rules, **self._plan.paths})
+        mounts = mounts_of(self._plan, found.rules)
         self._add_own_folders()
         self._add_mounts(mounts)
         self._add_caches()
@@ -99,7 +99,8 @@ class Layout(ExitStack):
     def _add_mounts(self, mounts: dict[Path, Mount]) -> None:
         tracked = tracked_masks(mounts, self._plan.workspace)
         for path, mount in mounts.items():
-            if mount == "hide" and path.is_dir():
+            source = str(self._plan.source(path))
+            if mount == "hide" and os.path.isdir(source):
                 self._options[path] = ["--perms", "0000" if path in tracked else "0755", "--tmpfs"]
                 self._sealed.append(path)
             elif mount == "hide":
@@ -108,7 +109,7 @@ class Layout(ExitStack):
             elif mount == "write" and is_within(path, Path("/dev")) and path.parts[2:3] != ("shm",):
                 self._options[path] = ["--dev-bind", str(path)]
             elif mount != "pin":
-                self._options[path] = ["--bind" if mount == "write" else "--ro-bind", str(path)]
+                self._options[path] = ["--bind" if mount == "write" else "--ro-bind", source]
 
     def _pins(self, folder: Path, mounts: dict[Path, Mount]) -> list[str]:
         """Mounts that the folder's own mount then covers.
@@ -120,7 +121,7 @@ class Layout(ExitStack):
             return []
         pinned = [p for p, mount in mounts.items() if mount == "pin" and is_within(p, folder)]
         covers = [option for path in reversed(pinned) for option in ("--tmpfs", str(path))]
-        return ["--bind", str(folder), str(folder), *covers] if covers else []
+        return ["--bind", str(self._plan.source(folder)), str(folder), *covers] if covers else []
 
     def _add_caches(self) -> None:
         caches = host_caches(self._plan)

@@ -17,6 +17,7 @@ from pinfold.isolation.plan import Notice, Plan
 
 class DockerBackend(Backend):
     name = "docker"
+    takes_copy = True
 
     def __init__(self) -> None:
         self._checked: Blueprint | None = None

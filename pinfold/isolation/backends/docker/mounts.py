@@ -40,7 +40,7 @@ class Mounts:
         self.tmpfs[target] = f"rw,exec,nosuid,nodev,mode=1777,size={size}"
 
     def add_paths(self, plan: Plan, image_volumes: list[str]) -> None:
-        mounts = mounts_of(plan.paths)
+        mounts = mounts_of(plan)
         # The engine puts a new volume on each VOLUME of the image that has no mount of its own.
         for volume in map(Path, image_volumes):
             if around := deciding(mounts, volume):
@@ -53,7 +53,7 @@ class Mounts:
         tracked = tracked_masks(mounts, plan.workspace)
         for path, mount in mounts.items():
             if mount != "hide":
-                self.bind(path, path, read_only=mount == "read")
+                self.bind(plan.source(path), path, read_only=mount == "read")
             elif path in tracked:
                 self.bind(_sealed(is_folder=path.is_dir()), path, read_only=True)
             elif path.is_dir():
