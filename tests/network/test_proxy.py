@@ -205,6 +205,16 @@ async def test_a_reader_that_stalls_holds_back_its_server_and_nothing_else(box):
         assert await sh(box, "curl -s site.test/hello.txt") == (0, "hello from outside")
 
 
+async def test_requests_sent_ahead_wait_in_the_sandbox(box, site):
+    flood = get("http://site.test/hello.txt").encode() * 2**20
+    async with box.spawn([*PYTHON, NETCAT], stdin=True) as client:
+        sending = asyncio.create_task(client.stdin.write(flood))
+        while len(site.seen) < 150:
+            await asyncio.sleep(0.05)
+        assert not sending.done()
+        sending.cancel()
+
+
 async def test_connections_are_bounded_and_the_rest_wait(bwrap, workspace, monkeypatch):
     monkeypatch.setattr(channel, "MAX_CONNECTIONS", 3)
     active, counts = set(), []

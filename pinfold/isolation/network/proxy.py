@@ -161,8 +161,10 @@ async def _upload(client: Peer, server: Peer, silence: Silence) -> None:
             await server.send(event)
         except OSError:
             return  # A server may answer, and hang up, before it has read the body.
-    data = await client.channel.read()
-    if data:
+    # Learn whether the client leaves. Reading on past a waiting request would fill our memory.
+    if client.http.trailing_data[0]:
+        return
+    if data := await client.channel.read():
         client.http.receive_data(data)
     else:
         silence.half_closed()

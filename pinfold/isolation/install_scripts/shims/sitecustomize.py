@@ -12,24 +12,31 @@ import sys
 def _refuse_unless_allowed(package: str) -> None:
     name = package.lower().replace("_", "-").replace(".", "-")
     if name not in os.environ.get("PINFOLD_PYTHON_BUILDS", "").split():
-        raise SystemExit(
+        print(
             f"Pinfold's --ignore-scripts forbids building {package or 'this package'} from source. "
-            "Use a wheel, or the user can name the package in the policy's allowBuilds."
+            "Use a wheel. The user can name packages from an index in the policy's allowBuilds.",
+            file=sys.stderr,
+            flush=True,
         )
+        os._exit(1)  # From either caller, an exception would bury this in a traceback.
 
 
 def _watch_pip(event: str, details: "tuple[object, ...]") -> None:
     """pip gives a build a Python path of its own, so it is stopped before it starts one."""
-    if event != "subprocess.Popen" or "python" not in str(details[0]).rpartition("/")[2]:
+    if event != "subprocess.Popen" or details[0] != sys.executable:
         return
     folders = str(details[2]).split("/")
     for folder, inner in zip(folders, [*folders[1:], ""]):  # noqa: B905 (Python 3.8)
-        if folder.startswith(("pip-install-", "pip-wheel-", "pip-download-", "pip-req-build-")):
+        # Python ends a temporary folder's name with eight random characters.
+        if folder[:-8] in ("pip-install-", "pip-wheel-", "pip-download-", "pip-req-build-"):
             _refuse_unless_allowed(inner.rpartition("_")[0])  # NAME_HASH
 
 
 def _check_uv_build() -> None:
-    folders = os.getcwd().split("/")
+    try:
+        folders = os.getcwd().split("/")
+    except FileNotFoundError:  # The working folder is gone, so it is no build's.
+        return
     if any(folder.startswith("sdists-v") for folder in folders):
         _refuse_unless_allowed(folders[-4])  # NAME/VERSION/REVISION/src
     if "checkouts" in folders and folders[folders.index("checkouts") - 1].startswith("git-v"):
@@ -53,11 +60,5 @@ if __name__ == "sitecustomize":
     if any("pip" in os.path.basename(word) for word in getattr(sys, "orig_argv", sys.argv)[:3]):
         sys.addaudithook(_watch_pip)
     if sys.argv == ["-c"]:
-        try:
-            _check_uv_build()
-        except SystemExit as refusal:  # Python would call an exit from here a fatal error.
-            print(refusal, file=sys.stderr)
-            os._exit(1)
-        except FileNotFoundError:  # The working folder is gone, so it is no build's.
-            pass
+        _check_uv_build()
     _load_shadowed_module()
