@@ -1,19 +1,20 @@
 """Work that a short-lived process can do without. None of it changes what a command does."""
 
-import dataclasses
 import gc
 import sys
-from functools import cache
 from types import ModuleType
 from typing import Any
+
+from pinfold.cli import deferral, finder
 
 
 def begin() -> None:
     # Start-up makes many objects and no garbage.
     gc.disable()
     _skip_pydantic_plugins()
-    if sys.version_info < (3, 13):
-        _defer_dataclass_methods()
+    deferral.defer_modules()
+    deferral.defer_compiling()
+    finder.install()
 
 
 def drop_unused_flags(command: Any, arguments: list[str]) -> None:
@@ -50,25 +51,3 @@ def _skip_pydantic_plugins() -> None:
     loader = ModuleType("pydantic.plugin._loader")
     vars(loader)["get_plugins"] = tuple
     sys.modules.setdefault(loader.__name__, loader)
-
-
-def _defer_dataclass_methods() -> None:
-    """Compile a dataclass's `__eq__`, `__repr__` and the like when they are first called.
-
-    Our libraries define a hundred dataclasses, and few of those methods ever run. Python 3.13
-    made them cheaper; before that, the private function replaced here no longer changes.
-    """
-    create = vars(dataclasses)["_create_fn"]
-
-    def create_later(name: str, *source: Any, **context: Any) -> Any:
-        if name == "__init__":  # Its signature is the class's.
-            return create(name, *source, **context)
-        compiled = cache(lambda: create(name, *source, **context))
-
-        def method(*arguments: Any) -> Any:
-            return compiled()(*arguments)
-
-        method.__name__ = name
-        return method
-
-    vars(dataclasses)["_create_fn"] = create_later

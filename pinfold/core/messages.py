@@ -102,7 +102,7 @@ class UserMessage(_Timed):
 
 class AssistantMessage(_Timed):
     role: Literal["assistant"] = "assistant"
-    content: list[AssistantContent] = Field(default_factory=list)
+    content: list[AssistantContent] = Field(default=[])
     api: str
     provider: str
     model: str

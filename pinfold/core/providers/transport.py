@@ -111,10 +111,13 @@ class _Connection(httpx.AsyncByteStream):
         head = h11.Request(
             method=request.method, target=request.url.raw_path, headers=request.headers.raw
         )
-        for event in (head, h11.Data(request.content), h11.EndOfMessage()):
-            for piece in self._http.send_with_data_passthrough(event) or ():
-                if not self._writer.is_closing():  # If it is, the next read says why.
-                    self._writer.write(piece)
+        # The head in one piece, or each header would be a packet; the body uncopied.
+        pieces = [self._http.send(head) or b""]
+        for event in (h11.Data(request.content), h11.EndOfMessage()):
+            pieces += self._http.send_with_data_passthrough(event) or ()
+        for piece in pieces:
+            if not self._writer.is_closing():  # If it is, the next read says why.
+                self._writer.write(piece)
 
     async def _next_event(self) -> object:
         try:

@@ -27,7 +27,7 @@ class ProviderEntry(Record):
     auth_header: bool = False
     headers: dict[HeaderName, str] = Field(default_factory=dict, repr=False)
     compat: Json = Field(default_factory=dict)
-    models: list[Json] = Field(default_factory=list, repr=False)
+    models: list[Json] = Field(default=[], repr=False)
     """Each is checked as a `Model` once the provider's and the built-in fields have joined it."""
     model_overrides: dict[str, Json] = Field(default_factory=dict, repr=False)
 
