@@ -101,7 +101,9 @@ class Blueprint:
         of_image = {name: value for name, _, value in pairs}
         folders = [f"{HOME}/{folder}/bin" for folder in (".local", ".cargo", "go")]
         return {
-            "LANG": "C.UTF-8",
+            # bash starts slower with a whole locale to load, or with SHELL to look up.
+            **({} if "LANG" in of_image else {"LC_CTYPE": "C.UTF-8"}),
+            "SHELL": "/bin/sh",
             **of_image,
             "PATH": ":".join([*folders, of_image.get("PATH", _PATH)]),
             "HOME": HOME,

@@ -1,5 +1,6 @@
 """The volume through which every container gets our Python and ripgrep."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -20,14 +21,16 @@ RIPGREP = f"{MOUNT_POINT}/runtime/bin/rg"
 
 def cause_of_end(stderr: bytes, memory: int) -> str:
     """Put into words what a container wrote, the last line of which is from `init.py`."""
-    said = stderr.decode(errors="replace").strip()
-    before, _, ending = said.rpartition("\n")
+    said = stderr.decode(errors="replace")
+    # Podman may add a complaint of its own, about input that it could not deliver.
+    report = re.fullmatch(r"(.*)\n(out-of-memory|-?\d+)(?:Error: .*)?", said, re.DOTALL)
+    if not report:
+        return said.strip() or "its container or the engine was stopped from outside"
+    before, ending = report[1].strip(), report[2]
     if ending == "out-of-memory":
         return f"it ran out of its {memory >> 20} MiB of memory (see --memory)"
-    if ending.removeprefix("-").isdigit():
-        how = "was killed" if ending == "-9" else f"ended with code {ending}"
-        return f"its worker {how}" + (f" ({before.strip()})" if before else "")
-    return said or "its container or the engine was stopped from outside"
+    how = "was killed" if ending == "-9" else f"ended with code {ending}"
+    return f"its worker {how}" + (f" ({before})" if before else "")
 
 
 @dataclass(frozen=True)
