@@ -65,6 +65,8 @@ from pinfold.harness.extensions.events import (
     ToolCallEvent,
     ToolResultEvent,
     Trust,
+    UiPromptEnd,
+    UiPromptStart,
     UserBash,
 )
 from pinfold.harness.ui import UI
@@ -127,6 +129,8 @@ __all__ = [
     "Trust",
     "TurnEnd",
     "TurnStart",
+    "UiPromptEnd",
+    "UiPromptStart",
     "Usage",
     "UserBash",
     "UserMessage",

@@ -98,6 +98,7 @@ async def load_project(
         default = settings.default_project_trust
         is_as_trusted = earlier and earlier.trusted and earlier.resources.files == resources.files
         if earlier and not (on_host or is_as_trusted):
+            TrustStore(agent_dir).expose([workspace])
             answer = None if answer else answer
             default = "ask" if default == "always" else default
         may_ask = on_host or (earlier and resources.powerful)
@@ -220,6 +221,7 @@ def _report_skipped(resources: Resources, trusted: bool, loads_text: bool, notif
 def _void_if_changed(project: Project, store: TrustStore, notify: Notify) -> None:
     now = read_resources(project.workspace, project.cwd, project.agent_dir)
     if now.files and now.files != project.resources.files:
+        store.expose([project.workspace])  # A folder above it may have been trusted meanwhile.
         if store.standing(now.request) == "trusted":
             return  # A person has trusted it as it is now, for a reload.
         store.void(now.folder)

@@ -1,6 +1,7 @@
 """The commands. Each function has the name of its `type`, and its fields as parameters."""
 
 import binascii
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,6 +14,9 @@ from pinfold.core.queues import QueueMode
 from pinfold.core.session import tree_json, user_messages
 from pinfold.core.session.lines import encode
 from pinfold.harness.agent import Agent
+from pinfold.harness.commands import Command
+from pinfold.harness.hooks import Cancelled
+from pinfold.harness.runs import AgentBusy
 from pinfold.tools.images import image_type, prepare_image
 
 H = TypeVar("H", bound=Handler)
@@ -43,29 +47,43 @@ async def prompt(
     images: list[Image] | None = None,
     streaming_behavior: Literal["steer", "followUp"] | None = None,
 ) -> Data:
+    async def submit() -> Data:
+        try:
+            done = await agent.submit(*content, queue=streaming_behavior, source="rpc")
+        except AgentBusy:
+            raise Refusal(
+                'A run is under way. Queue the message with "streamingBehavior": "steer" or '
+                '"followUp", or abort first.'
+            ) from None
+        return {"disposition": done.disposition}
+
     content = await _content(agent, message, images)
-    if not agent.is_streaming:
-        agent.start(*content)
-        return {"disposition": "started"}
-    if streaming_behavior is None:
-        raise Refusal(
-            'A run is under way. Queue the message with "streamingBehavior": "steer" or '
-            '"followUp", or abort first.'
-        )
-    (agent.steer if streaming_behavior == "steer" else agent.follow_up)(*content)
-    return {"disposition": "queued"}
+    return Later(submit()) if _runs_command(agent, message) else await submit()
 
 
 @command
 async def steer(agent: Agent, message: str, images: list[Image] | None = None) -> Data:
-    agent.steer(*await _content(agent, message, images))
-    return {"disposition": "queued"}
+    return await _queue(agent, "steer", message, images)
 
 
 @command
 async def follow_up(agent: Agent, message: str, images: list[Image] | None = None) -> Data:
-    agent.follow_up(*await _content(agent, message, images))
-    return {"disposition": "queued"}
+    return await _queue(agent, "followUp", message, images)
+
+
+async def _queue(
+    agent: Agent, queue: Literal["steer", "followUp"], message: str, images: list[Image] | None
+) -> Data:
+    if _runs_command(agent, message):
+        raise Refusal("An extension's command cannot be queued. Send it with prompt.")
+    content = await _content(agent, message, images)
+    done = await agent.submit(*content, queue=queue, source="rpc", start=False)
+    return {"disposition": done.disposition}
+
+
+def _runs_command(agent: Agent, message: str) -> bool:
+    found = agent.commands.match(message)
+    return found is not None and found[0].run is not None
 
 
 @command
@@ -91,7 +109,23 @@ async def set_follow_up_mode(agent: Agent, mode: QueueMode) -> None:
 
 @command
 async def get_commands(agent: Agent) -> Data:
-    return {"commands": []}
+    return {"commands": [_described(each) for each in agent.commands]}
+
+
+@command
+async def reload(agent: Agent) -> None:
+    await agent.reload()
+
+
+def _described(slash: Command) -> Json:
+    where = {
+        "path": str(slash.path or f"<{slash.name}>"),
+        "source": slash.package or ("cli" if slash.scope == "temporary" else "local"),
+        "scope": slash.scope,
+        "origin": "package" if slash.package else "top-level",
+    }
+    about = {"name": slash.name, "description": slash.description, "source": slash.source}
+    return about | {"sourceInfo": where}
 
 
 async def _content(agent: Agent, text: str, images: list[Image] | None) -> tuple[str, list[Image]]:
@@ -265,25 +299,22 @@ async def abort_bash(agent: Agent) -> None:
 
 @command
 async def new_session(agent: Agent, parent_session: PathText | None = None) -> Data:
-    await agent.new_session(Path(parent_session) if parent_session else None)
-    return {"cancelled": False}
+    return await _change(agent.new_session(Path(parent_session) if parent_session else None))
 
 
 @command
 async def switch_session(agent: Agent, session_path: PathText) -> Data:
-    await agent.switch_session(session_path)
-    return {"cancelled": False}
+    return await _change(agent.switch_session(session_path))
 
 
 @command
 async def fork(agent: Agent, entry_id: str) -> Data:
-    return _given(text=await agent.fork(entry_id), cancelled=False)
+    return await _change(agent.fork(entry_id))
 
 
 @command
 async def clone(agent: Agent) -> Data:
-    await agent.clone()
-    return {"cancelled": False}
+    return await _change(agent.clone())
 
 
 @command
@@ -296,6 +327,13 @@ async def set_session_name(agent: Agent, name: str) -> None:
 @command
 async def export_html(agent: Agent, output_path: PathText | None = None) -> Data:
     return {"path": str(agent.export_html(Path(output_path) if output_path else None))}
+
+
+async def _change(of_session: Awaitable[str | None]) -> Data:
+    try:
+        return _given(text=await of_session, cancelled=False)
+    except Cancelled:
+        return {"cancelled": True}
 
 
 def _given(**fields: object) -> Json:

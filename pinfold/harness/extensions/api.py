@@ -1,26 +1,18 @@
 """The one object that an extension is given."""
 
-import copy
 import functools
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import count
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
-
-from pydantic_core import to_jsonable_python
 
 from pinfold import jsonfile
 from pinfold.core import events as core
-from pinfold.core.dispatcher import Dispatcher
-from pinfold.core.loop import blank_answer
-from pinfold.core.messages import AssistantMessage, UserMessage
-from pinfold.core.model import Request
-from pinfold.core.session import Session
-from pinfold.core.tool import Tool, ToolError, ToolResult
+from pinfold.core.tool import Tool, ToolError
 from pinfold.errors import did_you_mean
 from pinfold.harness.commands import Command
 from pinfold.harness.extensions import events
 from pinfold.harness.extensions.failures import Failure, blamed_on, called
+from pinfold.harness.extensions.handle import Handle
 from pinfold.harness.extensions.registry import (
     Flag,
     Handler,
@@ -31,20 +23,18 @@ from pinfold.harness.extensions.registry import (
 )
 from pinfold.harness.extensions.sources import Source
 from pinfold.harness.function_tool import FunctionTool
-from pinfold.harness.project import Project
-from pinfold.harness.toolbox import Toolbox
-from pinfold.harness.ui import UI
-from pinfold.isolation import Backend, Sandbox
+from pinfold.isolation import Backend
 from pinfold.isolation.backends import BUILT_IN
 
 if TYPE_CHECKING:
-    from pinfold.harness.agent import Agent
     from pinfold.harness.extensions.host import Extensions
     from pinfold.harness.extensions.provider import Stream
 
 E = TypeVar("E", bound=core.Event)
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
+U = TypeVar("U")
+S_co = TypeVar("S_co", covariant=True)
 E_co = TypeVar("E_co", covariant=True)
 R_co = TypeVar("R_co", covariant=True)
 
@@ -54,7 +44,9 @@ EVENT_NAMES = {
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, core.Event) and kind is not core.Event
 } - {core.ExtensionError.type}
-_call_numbers = count(1)
+
+
+_Registers = Callable[[Callable[[E], T | Awaitable[T | None] | None]], Callable[..., Any]]
 
 
 class _Deciding(Protocol[E_co, R_co]):
@@ -63,35 +55,41 @@ class _Deciding(Protocol[E_co, R_co]):
     def __call__(self, *fields: Any, **named: Any) -> E_co: ...
 
     @property
-    def result(self) -> R_co | None: ...
+    def result(self) -> Callable[..., R_co]: ...
 
 
-class Extension:
+class _DecidingEither(Protocol[E_co, R_co, S_co]):
+    def __call__(self, *fields: Any, **named: Any) -> E_co: ...
+
+    @property
+    def result(self) -> tuple[Callable[..., R_co], Callable[..., S_co]]: ...
+
+
+class Extension(Handle):
     """`setup` registers with it. Handlers, tools and commands then work through it."""
 
     def __init__(self, source: Source, registry: Registry, host: "Extensions") -> None:
-        self.name, self.path = source.name, source.path
-        self._source, self._registry, self._host = source, registry, host
-
-    # Registering, in `setup`
+        super().__init__(source, host)
+        self._source, self._registry = source, registry
 
     @overload
-    def on(
-        self, event: _Deciding[E, T]
-    ) -> Callable[[Callable[[E], T | Awaitable[T | None] | None]], None]: ...
+    def on(self, event: _Deciding[E, T]) -> _Registers[E, T]: ...
     @overload
-    def on(self, event: type[E]) -> Callable[[Callable[[E], Awaitable[None] | None]], None]: ...
+    def on(self, event: _DecidingEither[E, T, U]) -> _Registers[E, T | U]: ...
     @overload
-    def on(self, event: str) -> Callable[[Callable[[Any], object]], None]: ...
+    def on(self, event: type[E]) -> _Registers[E, None]: ...
+    @overload
+    def on(self, event: str) -> Callable[[F], F]: ...
     def on(self, event: Any) -> Any:
         """Decorates a handler, sync or async, of the event with this class or name."""
         name = event if isinstance(event, str) else getattr(event, "type", repr(event))
         if name not in EVENT_NAMES:
             raise ValueError(f"There is no event {name!r}.{did_you_mean(name, EVENT_NAMES)}")
 
-        def register(function: Callable[[Any], object]) -> None:
+        def register(function: F) -> F:
             self._require_setup()
             self._registry.handlers.setdefault(name, []).append(Handler(self._source, function))
+            return function
 
         return register
 
@@ -135,12 +133,12 @@ class Extension:
         *,
         argument_hint: str = "",
         complete: Callable[[str], Sequence[str]] | None = None,
-    ) -> Callable[[Callable[[str], object]], None]:
+    ) -> Callable[[F], F]:
         """Decorates the function for `/name`. It is given the rest of the line."""
         source, during = self._source, f"/{name}"
         completing = complete and self._harmless(complete, during)
 
-        def register(function: Callable[[str], object]) -> None:
+        def register(function: F) -> F:
             async def run(arguments: str) -> None:
                 try:
                     with blamed_on(source, during):
@@ -154,14 +152,15 @@ class Extension:
                 name, description, "extension", source.path, source.scope, source.package,
                 argument_hint, completing and (lambda text: completing(text) or ()), run,
             )  # fmt: skip
+            return function
 
         return register
 
-    def shortcut(self, key: str, description: str = "") -> Callable[[Callable[[], object]], None]:
+    def shortcut(self, key: str, description: str = "") -> Callable[[F], F]:
         """Decorates the function for a key of the terminal UI, such as `ctrl+alt+p`."""
         key = key.lower()
 
-        def register(function: Callable[[], object]) -> None:
+        def register(function: F) -> F:
             async def run() -> None:
                 try:
                     with blamed_on(self._source, key):
@@ -171,6 +170,7 @@ class Extension:
 
             self._claim("shortcut", key, r"\S+")
             self._registry.shortcuts[key] = Shortcut(key, description, run)
+            return function
 
         return register
 
@@ -212,77 +212,6 @@ class Extension:
     def message_renderer(self, custom_type: str) -> Callable[[MessageRenderer], None]:
         renderers = self._registry.message_renderers
         return functools.partial(self._add_renderer, renderers, "message", custom_type)
-
-    # Working, from `session_start` on
-
-    @property
-    def ui(self) -> UI:
-        """Ask anew each time. Unlike the rest, it also serves `setup` and `project_trust`."""
-        return self._host.ui
-
-    @property
-    def project(self) -> Project:
-        return self._host.project
-
-    @property
-    def tools(self) -> Toolbox:
-        if self._host.toolbox is None:
-            raise RuntimeError("The sandbox has not started. Do this on session_start.")
-        return self._host.toolbox
-
-    @property
-    def sandbox(self) -> Sandbox:
-        """What is done here obeys the policy, but meets no `tool_call` handler."""
-        return self.tools.sandbox
-
-    @property
-    def dispatcher(self) -> Dispatcher:
-        return self.tools.dispatcher
-
-    @property
-    def has_agent(self) -> bool:
-        """False under `pinfold run` and `pinfold mcp serve`, which have no model."""
-        return self._host.agent is not None
-
-    @property
-    def agent(self) -> "Agent":
-        if self._host.agent is None:
-            raise RuntimeError("There is no agent yet, or this command has none. See has_agent.")
-        return self._host.agent
-
-    @property
-    def session(self) -> Session:
-        """With no agent, it is one that is never saved."""
-        return self._host.session
-
-    async def call(self, tool: str, /, **arguments: Any) -> ToolResult:
-        """Call a tool as the model would: through every hook. A failure is a result."""
-        call_id = f"{self.name}-{next(_call_numbers)}"
-        return await self.dispatcher.call(tool, arguments, call_id=call_id)
-
-    def save(self, key: str, data: object) -> None:
-        """Keep JSON data on this branch of the session. The model does not see it."""
-        self.session.append_custom(key, to_jsonable_python(data, inf_nan_mode="null"))
-
-    def load(self, key: str, default: T) -> T:
-        """A copy of what was last saved under `key` on this branch."""
-        saved: list[T] = self.session.custom_data(key)
-        return copy.deepcopy(saved[-1]) if saved else default
-
-    async def ask(
-        self, prompt: str, *, system: str = "", model: str | None = None
-    ) -> AssistantMessage:
-        """One request, apart from the conversation. It counts towards `--max-cost`."""
-        agent = self.agent
-        chosen = agent.models.choose(model)[0] if model else agent.model
-        request = Request(chosen, system, [UserMessage(content=prompt)])
-        agent.budget.check()
-        answer = blank_answer(request)
-        try:
-            await agent.models.respond(request, answer, lambda event: None)
-        finally:
-            agent.budget.cost += answer.usage.cost.total
-        return answer
 
     def _require_setup(self) -> None:
         if any(source is self._source for source in self._registry.sources):

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from pinfold.core.events import Event
-from pinfold.harness.extensions.events import decisions
+from pinfold.harness.extensions.events import check_fields, decisions
 from pinfold.harness.extensions.failures import Failure, blamed_on, called
 from pinfold.harness.extensions.registry import Handler
 
@@ -64,11 +64,18 @@ class Bus:
         return None
 
     async def call(self, handler: Handler, event: Event) -> Any:
-        with blamed_on(handler.source, event.type):
-            returned = await called(handler.function, event)
-            # To ignore `{"block": True}` would let the call through.
-            if not (returned is None or isinstance(returned, decisions(event))):
-                raise TypeError(_misreturned(handler, event, returned))
+        """One handler's decision. If it fails, the event's fields are put back."""
+        before = {k: list(v) if isinstance(v, list) else v for k, v in vars(event).items()}
+        try:
+            with blamed_on(handler.source, event.type, handler.function):
+                returned = await called(handler.function, event)
+                # To ignore `{"block": True}` would let the call through.
+                if not (returned is None or isinstance(returned, decisions(event))):
+                    raise TypeError(_misreturned(event, returned))
+                check_fields(event)
+        except Failure:
+            vars(event).update(before)
+            raise
         return returned
 
     async def _deliver(self) -> None:
@@ -81,7 +88,7 @@ class Bus:
                 self._current = item
                 for source, function in self.handlers[item.type]:
                     try:
-                        with blamed_on(source, item.type):
+                        with blamed_on(source, item.type, function):
                             await called(function, item)
                     except Failure as failure:
                         self.report(failure)
@@ -92,11 +99,10 @@ class Bus:
                     item.set()
 
 
-def _misreturned(handler: Handler, event: Event, returned: object) -> str:
+def _misreturned(event: Event, returned: object) -> str:
     kinds = decisions(event)
     names = [kind.__name__ for kind in (kinds if isinstance(kinds, tuple) else [kinds])]
-    name = getattr(handler.function, "__name__", "The handler")
     return (
-        f"{name} returned a {type(returned).__name__}. Return {' or '.join([*names, 'None'])}, "
+        f"The handler returned a {type(returned).__name__}. Return {' or '.join([*names, 'None'])}, "
         "and change the event's fields to transform it."
     )

@@ -7,7 +7,7 @@ It returns the event's `result` to decide, and then no later handler is asked.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_origin
 
 from pinfold.core.compaction import Compaction, Summary
 from pinfold.core.events import CompactionReason, Event
@@ -65,9 +65,9 @@ class ResourcesDiscover(Event):
     """Add to the lists. A relative path starts at the extension's folder."""
 
     type = "resources_discover"
-    skill_paths: list[Path]
-    prompt_paths: list[Path]
-    theme_paths: list[Path]
+    skill_paths: list[Path | str]
+    prompt_paths: list[Path | str]
+    theme_paths: list[Path | str]
 
 
 # A run
@@ -145,6 +145,18 @@ class ModelSelect(Event):
 class ThinkingLevelSelect(Event):
     type = "thinking_level_select"
     level: str
+
+
+@dataclass(eq=False, repr=False)
+class UiPromptStart(Event):
+    """An extension's dialog waits for the person."""
+
+    type = "ui_prompt_start"
+    title: str
+
+
+class UiPromptEnd(UiPromptStart):
+    type = "ui_prompt_end"
 
 
 # Tools
@@ -270,3 +282,16 @@ class SessionTree(Event):
 def decisions(event: Event) -> Any:
     """The types that a handler of this event may return, for `isinstance`."""
     return getattr(event, "result", ())
+
+
+def check_fields(event: Event) -> None:
+    """Raise `TypeError` for a field that a handler has filled with the wrong thing."""
+    for name, hint in type(event).__annotations__.items():
+        value, kind = getattr(event, name), get_origin(hint) or hint
+        if kind in (str, list, dict, ToolResult) and not isinstance(value, kind):
+            raise TypeError(f"event.{name} must be a {kind.__name__}, not {type(value).__name__}")
+        if kind is ToolResult:
+            value, hint, kind = value.content, list[Text | Image], list
+        for item in value if kind is list else ():
+            if not isinstance(item, *get_args(hint)):
+                raise TypeError(f"event.{name} cannot hold a {type(item).__name__}")

@@ -15,24 +15,31 @@ from pinfold.harness.extensions.sources import Source
 class Failure(SetupError):
     """An extension's code raised. The message has its file and line."""
 
-    def __init__(self, source: Source, during: str, error: BaseException) -> None:
+    def __init__(
+        self, source: Source, during: str, error: BaseException, function: object = None
+    ) -> None:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
-        what = f"{_place(source, error)}: {type(error).__name__}: {cause}".removesuffix(": ")
+        what = f"{_place(source, error, function)}: {type(error).__name__}: {cause}".removesuffix(
+            ": "
+        )
         super().__init__(f"The extension {source.name} failed in {during}. {what}")
         self.event = ExtensionError(str(source.path or source.name), during, what)
 
 
 @contextmanager
-def blamed_on(source: Source, during: str) -> Iterator[None]:
-    """Turn whatever the block raises into a `Failure`, but for a real cancellation."""
+def blamed_on(source: Source, during: str, function: object = None) -> Iterator[None]:
+    """Turn whatever the block raises into a `Failure`, but for a real cancellation.
+
+    If no line of the extension raised it, it is laid at the first line of `function`.
+    """
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise Failure(source, during, error) from error
+        raise Failure(source, during, error, function) from error
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise Failure(source, during, error) from error
+        raise Failure(source, during, error, function) from error
 
 
 async def called(function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
@@ -41,7 +48,7 @@ async def called(function: Callable[..., Any], /, *arguments: Any, **named: Any)
     return await returned if inspect.isawaitable(returned) else returned
 
 
-def _place(source: Source, error: BaseException) -> str:
+def _place(source: Source, error: BaseException, function: object) -> str:
     """The innermost line that is the extension's own."""
     frames = list(traceback.walk_tb(error.__traceback__))
     places = [(frame.f_code.co_filename, line) for frame, line in frames]
@@ -58,4 +65,6 @@ def _place(source: Source, error: BaseException) -> str:
     places = [(file, line) for file, line in places if file in own]
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
         places.append((error.filename, error.lineno or 1))
+    if not places and (code := getattr(function, "__code__", None)):
+        places.append((code.co_filename, code.co_firstlineno))
     return "{}:{}".format(*places[-1]) if places else str(source.path or source.name)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pinfold.errors import SetupError
 from pinfold.harness.extensions.api import Extension
 from pinfold.harness.extensions.bus import Bus
 from pinfold.harness.extensions.events import ProjectTrust, ResourcesDiscover, Trust
@@ -17,6 +18,8 @@ from pinfold.isolation.trust import TrustRequest, TrustStore
 if TYPE_CHECKING:
     from pinfold.harness.extensions.host import Extensions
 
+ADVICE = "It may be a guard, so no tool runs without it. Mend it, or start with -ne and no -e."
+
 
 class Loader:
     """Fills one registry. A run with no extensions never imports this."""
@@ -27,11 +30,14 @@ class Loader:
         self._importer = Importer()
 
     async def load(self, sources: Sequence[Source]) -> None:
-        """Raises the first `Failure`."""
+        """Raises `SetupError` at the first that fails."""
         for source in sources:
-            with blamed_on(source, "loading"):
-                setup = self._importer.setup_of(source)
-                await called(setup, Extension(source, self._registry, self._host))
+            try:
+                with blamed_on(source, "loading"):
+                    setup = self._importer.setup_of(source)
+                    await called(setup, Extension(source, self._registry, self._host))
+            except Failure as failure:
+                raise SetupError(f"{failure}\n{ADVICE}") from failure.__cause__
             self._registry.sources.append(source)
 
     async def decide_trust(self, store: TrustStore, request: TrustRequest) -> bool | None:

@@ -20,7 +20,7 @@ def with_extensions_read_only(project: Project, finder: Finder) -> Project:
     writable = [project.workspace, *allowed]
     exposed: list[Path] = []
     for path in sorted({follow(path).real for path in _users_code(finder)}):
-        is_writable = any(is_within(path, folder) for folder in writable)
+        is_writable = path.exists() and any(is_within(path, folder) for folder in writable)
         # One that is the workspace itself is there to be worked on: its files are kept one by one.
         if is_writable and path not in writable and not any(is_within(path, e) for e in exposed):
             exposed.append(path)

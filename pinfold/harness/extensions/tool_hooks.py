@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pinfold.core.dispatcher import Dispatcher, Invocation, ResultHook
-from pinfold.core.messages import Image, Json, Text, text_of
+from pinfold.core.messages import Json, text_of
 from pinfold.core.tool import Tool, ToolContext, ToolError, ToolResult
 from pinfold.harness.extensions.bus import Bus
 from pinfold.harness.extensions.events import (
@@ -14,7 +14,7 @@ from pinfold.harness.extensions.events import (
     ToolResultEvent,
     UserBash,
 )
-from pinfold.harness.extensions.failures import Failure, blamed_on
+from pinfold.harness.extensions.failures import Failure
 from pinfold.harness.extensions.registry import Handler
 
 
@@ -55,9 +55,6 @@ class ToolHooks:
         event = ToolResultEvent(call.id, call.name, call.arguments, call.parent_id, replace(result))
         try:
             await self._bus.call(handler, event)
-            with blamed_on(handler.source, event.type):
-                if not all(isinstance(block, Text | Image) for block in event.output.content):
-                    raise TypeError("output.content must be a list of Text and Image")
         except Failure as failure:
             self._bus.report(failure)
             # The exception's own words may quote the result, so they go to the user alone.
