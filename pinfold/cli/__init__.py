@@ -1,6 +1,7 @@
 """The `pinfold` command. It loads only the module of the command that was asked for."""
 
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -36,21 +37,41 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    import typer
-
     name, arguments = _split_command(arguments)
     try:
-        command = typer.main.get_command(import_module(f"{__name__}.{name or 'agent'}").app)
-        startup.drop_unused_flags(command, arguments)
-        with command.make_context(f"pinfold {name}".strip(), arguments) as context:
-            command.invoke(context)
-    except typer.Exit as stop:
-        return stop.exit_code
-    except (KeyboardInterrupt, typer.Abort):
+        if name or not _is_surely_interactive(arguments):
+            return _invoke(name, arguments)
+        from pinfold.cli.tui.early import early_display
+
+        with early_display() as display:
+            return _invoke(name, arguments, display)
+    except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except Exception as error:
         return _report(error)
+
+
+def _invoke(name: str, arguments: list[str], display: object = None) -> int:
+    import typer
+
+    try:
+        command = typer.main.get_command(import_module(f"{__name__}.{name or 'agent'}").app)
+        startup.drop_unused_flags(command, arguments)
+        with command.make_context(f"pinfold {name}".strip(), arguments, obj=display) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.Abort:
+        return 128 + signal.SIGINT
     return 0
+
+
+def _is_surely_interactive(arguments: list[str]) -> bool:
+    """Decided before the flags are parsed, so that the prompt need not wait for that."""
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        return False
+    headless = r"--(print|mode|help|version|list-models|export)(=|$)|-\w*[phv]"
+    return not any(re.match(headless, argument) for argument in arguments)
 
 
 def _split_command(arguments: list[str]) -> tuple[str, list[str]]:

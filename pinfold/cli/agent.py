@@ -31,18 +31,14 @@ from pinfold.harness.models import Models
 from pinfold.harness.opening import start_agent
 from pinfold.harness.options import AgentOptions, ToolChoice
 from pinfold.harness.project import SandboxOptions
+from pinfold.harness.trust import AskTrust
 from pinfold.harness.ui import UI
+from pinfold.isolation.plan import Notify
 
 Mode = Literal["text", "json", "rpc"]
 Opening = Callable[..., AbstractAsyncContextManager[Agent]]
 """Takes the `ui` for extensions, if somebody is there."""
 
-NO_TERMINAL_UI = """Pinfold has no interactive mode yet. Give it a task with -p:
-
-  pinfold -p "Fix the failing test"
-  pinfold -c -p "Now add a test for the empty case"    (continues that session)
-
-`pinfold --help` lists the rest."""
 # Pi's clients pass these. Each turns off something that Pinfold does not do in the first place.
 ACCEPTED = (
     *("--no-skills", "-ns", "--no-prompt-templates", "-np"),
@@ -118,6 +114,11 @@ def main(
     no_context: Annotated[
         bool, _switch("--no-context-files -nc", "Read no AGENTS.md or CLAUDE.md.")
     ] = False,
+    tui_mode: Annotated[
+        Literal["regular", "fullscreen"] | None,
+        _value("--tui-mode", "regular|fullscreen", "How the terminal interface draws."),
+    ] = None,
+    use_theme: Annotated[str | None, _value("--use-theme", "NAME", "Its theme, this time.")] = None,
     agent_dir: AgentDir = None,
     version: Annotated[bool, _switch("--version -v", "Print the version.")] = False,
     accepted: Annotated[bool, Option(*ACCEPTED, hidden=True)] = False,
@@ -132,11 +133,9 @@ def main(
         return run_until_signal(_list_models(agent_dir, sandbox_options, choice, " ".join(words)))
     if export:
         return _export(export, words)
-    if not print_mode and mode == "text":
-        if words and words[0] in COMMANDS:
-            raise SetupError(f"Put the flags after the command's name: pinfold {words[0]} FLAGS...")
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            raise SetupError(NO_TERMINAL_UI)
+    is_plain = not print_mode and mode == "text"
+    if is_plain and words and words[0] in COMMANDS:
+        raise SetupError(f"Put the flags after the command's name: pinfold {words[0]} FLAGS...")
 
     session_flags = SessionFlags(latest, pick, session, fork, no_session, session_id)
     session_flags.check()
@@ -159,10 +158,16 @@ def main(
         max_turns=max_turns,
         max_cost=max_cost,
     )
+    opener = partial(_open, agent_dir, choice, options, name)
+    if is_plain and sys.stdin.isatty() and sys.stdout.isatty():
+        from pinfold.cli.tui.launch import Launch, interact
+
+        looks = {"tuiMode": tui_mode, "theme": use_theme}
+        launch = Launch(opener, agent_dir, sandbox_options, session_flags, words, looks)
+        raise typer.Exit(run_until_signal(interact(launch, context.obj)))
     may_ask = mode == "text" and can_ask() and not (sandbox_options.ci or sandbox_options.yolo)
-    opening = partial(
-        _open, agent_dir, sandbox_options, choice, options, session_flags, name, may_ask
-    )
+    ask = terminal_prompt() if may_ask else None
+    opening = partial(opener, sandbox_options, session_flags, may_ask=may_ask, ask=ask)
     work = _serve(opening, words) if mode == "rpc" else _run(opening, mode, *_take_input(words))
     raise typer.Exit(run_until_signal(work))
 
@@ -198,17 +203,19 @@ async def _serve(opening: Opening, words: Sequence[str]) -> int:
 @asynccontextmanager
 async def _open(
     agent_dir: Path,
-    sandbox_options: SandboxOptions,
     choice: ExtensionChoice,
     options: AgentOptions,
-    session_flags: SessionFlags,
     name: str | None,
-    may_ask: bool,
+    sandbox_options: SandboxOptions,
+    session_flags: SessionFlags,
     ui: UI | None = None,
+    *,
+    may_ask: bool = False,
+    ask: AskTrust | None = None,
+    notify: Notify = show_notice,
 ) -> AsyncIterator[Agent]:
-    ask = terminal_prompt() if may_ask else None
     extensions = await load_extensions(
-        Path.cwd(), agent_dir, sandbox_options, show_notice, choice, ui=ui, ask=ask
+        Path.cwd(), agent_dir, sandbox_options, notify, choice, ui=ui, ask=ask
     )
     project = extensions.project
     read = partial(text_or_file, cwd=project.cwd, workspace=project.workspace)
@@ -217,7 +224,7 @@ async def _open(
         append_system_prompt=[*map(read, options.append_system_prompt)],
     )
     open_session = partial(session_flags.open, project.cwd, may_ask)
-    async with start_agent(extensions, options, open_session, show_notice) as agent:
+    async with start_agent(extensions, options, open_session, notify) as agent:
         if name is not None:
             agent.set_name(name)
         startup.finish()

@@ -37,26 +37,15 @@ def login(
     """Save a provider's key, which is asked for without echo or read from stdin."""
     folder = default_agent_dir()
     name = Models(folder).source(provider).name
-    key = f"!{command.removeprefix('!')}" if command else values.literal(_read_key(name))
-    with jsonfile.edit(folder / "auth.json") as saved:
-        entry = saved.get(name, {})
-        if entry.get("type", "api_key") != "api_key":
-            raise SetupError(
-                f"auth.json holds Pi's sign-in for {name}, which a key would replace."
-                f" If you mean to, run `pinfold auth logout {name}` first."
-            )
-        saved[name] = entry | {"type": "api_key", "key": key}
+    key = f"!{command.removeprefix('!')}" if command else literal_key(_read_key(name))
+    save_key(folder, name, key)
     tell(f"Saved the key for {name} in {folder / 'auth.json'}.")
 
 
 @app.command()
 def logout(provider: Provider) -> None:
     """Remove a provider's entry from auth.json."""
-    folder = default_agent_dir()
-    with jsonfile.edit(folder / "auth.json") as saved:
-        name = provider if provider in saved else Models(folder).source(provider).name
-        removed = saved.pop(name, None) is not None
-    tell(f"Removed {name} from auth.json." if removed else f"Nothing is saved for {name}.")
+    tell(remove_key(default_agent_dir(), provider))
 
 
 @app.command("list")
@@ -88,11 +77,34 @@ def check(provider: Provider) -> None:
     show("ready")
 
 
+def save_key(folder: Path, name: str, key: str) -> None:
+    with jsonfile.edit(folder / "auth.json") as saved:
+        entry = saved.get(name, {})
+        if entry.get("type", "api_key") != "api_key":
+            raise SetupError(
+                f"auth.json holds Pi's sign-in for {name}, which a key would replace."
+                f" If you mean to, run `pinfold auth logout {name}` first."
+            )
+        saved[name] = entry | {"type": "api_key", "key": key}
+
+
+def remove_key(folder: Path, provider: str) -> str:
+    """Returns what to tell the user."""
+    with jsonfile.edit(folder / "auth.json") as saved:
+        name = provider if provider in saved else Models(folder).source(provider).name
+        removed = saved.pop(name, None) is not None
+    return f"Removed {name} from auth.json." if removed else f"Nothing is saved for {name}."
+
+
+def literal_key(typed: str) -> str:
+    """A key as auth.json holds it."""
+    key = typed.strip()
+    if not (key and len(typed) < MAX_KEY_CHARS and values.fits_a_header(key)):
+        raise SetupError("A key is one line of ASCII. Nothing was saved.")
+    return values.literal(key)
+
+
 def _read_key(provider: str) -> str:
     if sys.stdin.isatty():
-        key = getpass.getpass(f"Key for {provider}: ").strip()
-    else:
-        key = sys.stdin.buffer.read(MAX_KEY_CHARS + 1).decode("utf-8-sig", "replace").strip()
-    if not (0 < len(key) < MAX_KEY_CHARS and values.fits_a_header(key)):
-        raise SetupError("A key is one line of ASCII. Nothing was saved.")
-    return key
+        return getpass.getpass(f"Key for {provider}: ")
+    return sys.stdin.buffer.read(MAX_KEY_CHARS + 1).decode("utf-8-sig", "replace")

@@ -8,7 +8,14 @@ from pinfold.cli.console import show, tell
 from pinfold.isolation.backends.docker.ci_image import build_ci_image
 from pinfold.isolation.backends.docker.container import fill_volume
 from pinfold.isolation.backends.docker.engine import find_engine
-from pinfold.isolation.backends.docker.images import CI, DEFAULT_BASE, RUNTIME, SANDBOX, Builder
+from pinfold.isolation.backends.docker.images import (
+    CI,
+    DEFAULT_BASE,
+    RUNTIME,
+    SANDBOX,
+    Builder,
+    Report,
+)
 from pinfold.isolation.backends.docker.runtime import Runtime
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Build Pinfold's images.")
@@ -27,13 +34,17 @@ Network = Annotated[
 @app.command()
 def build(base: Base = None, network: Network = None) -> None:
     """Build the default image and the runtime that every container gets."""
+    build_images(tell, base, network)
+    show(SANDBOX.tag)
+
+
+def build_images(report: Report, base: str | None = None, network: str | None = None) -> None:
     engine = find_engine()
     with engine.client() as api:
-        builder = Builder(api, tell, base, network)
+        builder = Builder(api, report, base, network)
         builder.build(RUNTIME)
         builder.build(SANDBOX)
         fill_volume(engine, Runtime(api.inspect_image(RUNTIME.tag)["Id"]))
-    show(SANDBOX.tag)
 
 
 @app.command()

@@ -8,7 +8,7 @@ from pinfold.cli.console import can_ask, tell
 from pinfold.harness.trust import AskTrust, TrustAnswer
 from pinfold.isolation.trust import Standing, TrustRequest
 
-_WHY = {
+WHY = {
     "changed": "The project's configuration has changed since you trusted it.",
     "voided": "A sandboxed run changed the project's configuration.",
 }
@@ -27,8 +27,8 @@ def describe(request: TrustRequest) -> str:
 
 
 async def _ask(request: TrustRequest, standing: Standing) -> TrustAnswer:
-    if standing in _WHY:
-        tell(_WHY[standing])
+    if standing in WHY:
+        tell(WHY[standing])
     tell(describe(request))
     tell("These can run code on this machine as you. Trust them?")
     tell(f"  [y] yes   [p] yes, and all in {str(request.folder.parent)!r}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from pinfold import jsonfile
 from pinfold.errors import SetupError
+from pinfold.harness.hosts import saved_hosts
 from pinfold.harness.resources import Resources, read_resources
 from pinfold.harness.settings import Settings, user_settings, with_project
 from pinfold.harness.trust import AskTrust, trust_chain
@@ -18,6 +19,7 @@ from pinfold.isolation import (
     Notice,
     Policy,
     Sandbox,
+    Uplink,
     find_workspace,
     open_sandbox,
 )
@@ -40,6 +42,8 @@ class SandboxOptions:
     yolo: bool = False
     ci: bool = False
     approve: bool | None = None
+    uplink: Uplink | None = None
+    """Given where a person can be asked about a host that the policy does not allow."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Project:
     """Its code, settings and system prompt files may load."""
     loads_text: bool
     """Its skills and templates may load. Context files always do."""
+    limit: Policy
+    """The project's own policy, which only takes away."""
 
     def trusted_file(self, name: str) -> bytes | None:
         """A file of `.pinfold/`, as it was when the project was trusted."""
@@ -116,6 +122,8 @@ async def load_project(
 
     own_settings, limit = _project_settings(resources, trusted, notify)
     policy = _layered_policy(settings.policy, options)
+    if not on_host and (hosts := saved_hosts(agent_dir, workspace)):
+        policy = stacked(policy, Policy(allow_net=hosts))
     if limit.model_fields_set:
         asked, policy = policy, limited(policy, limit, cwd)
         if lost := taken_away(asked, policy):
@@ -133,6 +141,7 @@ async def load_project(
         resources,
         trusted,
         loads_text,
+        limit,
     )
 
 
@@ -150,6 +159,7 @@ async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterato
         runtime=options.runtime or (settings.runtime if in_container else None),
         agent_dir=project.agent_dir,
         notify=notify,
+        uplink=options.uplink,
         wait=False,
     )
     async with opening as sandbox:

@@ -77,7 +77,8 @@ class Totals:
         self.tool_results = 0
         self.total_messages = 0
         self.usage = Usage()
-        self._entries = 0
+        self.entries = 0
+        """How many have been counted."""
 
     def to_json(self) -> Json:
         usage = self.usage
@@ -94,7 +95,7 @@ class Totals:
         }
 
     def _count(self, entry: Json) -> None:
-        self._entries += 1
+        self.entries += 1
         message = entry.get("message")
         usage = None
         if entry["type"] in ("usage", "compaction", "branch_summary"):
@@ -115,9 +116,12 @@ class Totals:
 _totals: WeakKeyDictionary[Session, Totals] = WeakKeyDictionary()
 
 
-def totals(session: Session) -> Totals:
-    """The session's totals. The first call reads every entry; later ones, only the new."""
+def totals(session: Session, at_most: int | None = None) -> Totals:
+    """The session's totals. The first call reads every entry; later ones, only the new.
+
+    With `at_most`, a call reads no more than that many, and so may fall short.
+    """
     counted = _totals.setdefault(session, Totals())
-    for number in range(counted._entries, len(session.tree)):
+    for number in range(counted.entries, len(session.tree))[:at_most]:
         counted._count(session.tree.entry(number))
     return counted

@@ -30,6 +30,14 @@ NO_MODEL = (
 )
 
 
+class MissingKey(SetupError):
+    """Logging in would help. `provider` is empty if any would do."""
+
+    def __init__(self, message: str, provider: str = "") -> None:
+        super().__init__(message)
+        self.provider = provider
+
+
 class Models:
     """The catalogue, and a `Provider` for every model in it.
 
@@ -68,6 +76,16 @@ class Models:
             if source.name in self._names:
                 self.source(source.name).given_key = source.given_key
 
+    def reread_keys(self) -> None:
+        """Take in what has been saved to auth.json, or removed from it."""
+        self._credentials = read_credentials(self._models_file.with_name("auth.json"))
+        given = {name: source.given_key for name, source in self._sources.items()}
+        self._sources = {
+            name: each for name, each in self._sources.items() if name not in self._names
+        }
+        for name in given.keys() - self._sources.keys():
+            self.source(name).given_key = given[name]
+
     def choose(
         self,
         spec: str | None = None,
@@ -92,7 +110,7 @@ class Models:
         source, model_id = (source, self._id_in(source, name)) if source else self._search(name)
         self._bind_key(source)
         if obstacle := source.obstacle:
-            raise SetupError(obstacle)
+            raise SetupError(obstacle) if source.key else MissingKey(obstacle, source.name)
         model = source.model(model_id)
         if not self._speaks(model):
             raise SetupError(
@@ -222,7 +240,7 @@ class Models:
             if found := _same(name, source.ids) if name else _first(name, list(source.declared)):
                 return source, found
         if not name:
-            raise SetupError(NO_MODEL)
+            raise MissingKey(NO_MODEL)
         refs = [f"{source.name}/{model_id}" for source in ready for model_id in source.ids]
         if "/" in name:
             prefix = name.partition("/")[0]

@@ -1,0 +1,41 @@
+"""`/copy`, `/reload`, `/hotkeys` and `/quit`."""
+
+from typing import TYPE_CHECKING
+
+from pinfold.cli.tui.parts.blocks import Facts
+from pinfold.cli.tui.parts.keymap import ACTIONS
+from pinfold.errors import SetupError
+
+if TYPE_CHECKING:
+    from pinfold.cli.tui.app import App
+
+
+async def copy(app: "App", _: str) -> None:
+    from pinfold.cli.console import printable
+    from pinfold.cli.tui.programs import copy_text
+
+    if not (text := app.agent.last_text):
+        raise SetupError("There is no answer to copy yet.")
+    # Pasted into a terminal, its controls would be obeyed there.
+    await copy_text(app.display, app.agent.sandbox.plan, printable(text))
+    app.display.note("Copied the last answer.", "success")
+
+
+async def reload(app: "App", _: str) -> None:
+    app.appearance.load()
+    with app.display.working("Reloading"):
+        await app.agent.reload()
+    app.agent.models.reread_keys()
+    app.load_themes()
+    app.display.note("Reloaded.", "success")
+
+
+async def hotkeys(app: "App", _: str) -> None:
+    keys, shortcuts = app.display.keymap.keys, app.agent.extensions.registry.shortcuts
+    rows = [(", ".join(keys[name]), about) for name, (_, about) in ACTIONS.items() if keys[name]]
+    rows += [(key, shortcut.description) for key, shortcut in shortcuts.items()]
+    app.display.add(Facts("Keys", rows))
+
+
+async def quit(app: "App", _: str) -> None:
+    app.display.quit()

@@ -1,0 +1,200 @@
+"""The interface's one consumer of the agent's events. It turns them into blocks and progress."""
+
+from functools import partial
+
+from pinfold.cli.tui.calls import OUTPUT_LINES, Call, UserCommand
+from pinfold.cli.tui.parts import output
+from pinfold.cli.tui.parts.blocks import Drawn, Note, Prompt
+from pinfold.cli.tui.parts.display import Display
+from pinfold.cli.tui.parts.footer import short
+from pinfold.cli.tui.parts.images import picture
+from pinfold.cli.tui.parts.markdown import Markdown, Thought
+from pinfold.cli.tui.parts.text import one_line
+from pinfold.cli.tui.parts.theme import Look
+from pinfold.cli.tui.parts.transcript import Block
+from pinfold.core import events
+from pinfold.core.compaction import Compaction
+from pinfold.core.messages import (
+    AssistantMessage,
+    Image,
+    Record,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResultMessage,
+    UserMessage,
+    text_of,
+)
+from pinfold.core.session import BashExecution, BranchSummary, CompactionSummary, CustomMessage
+from pinfold.core.tool import ToolResult
+from pinfold.harness.agent import Agent
+
+
+class Feed:
+    def __init__(self, agent: Agent, display: Display) -> None:
+        self._agent, self._display = agent, display
+        self.commands: dict[str | None, UserCommand] = {}
+        """The user's own commands that are running, by their id."""
+        self._streaming: dict[int, Markdown] = {}
+        """The answer's blocks so far, by their place in it."""
+        self._asked: dict[str, ToolCall] = {}
+        """The last answer's calls that have not begun."""
+        self._running: dict[str, Call] = {}
+        self._work = partial(display.set_work, self)
+
+    def history(self) -> list[Block]:
+        """The blocks for the session as it stands. None is drawn until it is in sight."""
+        return [block for message in self._agent.messages for block in self._blocks(message)]
+
+    def __call__(self, event: events.Event) -> None:
+        if getattr(event, "parent_tool_call_id", None) is None:
+            self._show(event)
+            self._show_work(event)
+            self._display.changed()
+
+    def _show(self, event: events.Event) -> None:
+        display = self._display
+        match event:
+            case events.MessageUpdate():
+                self._stream(event)
+            case events.MessageEnd(message=AssistantMessage() as answer):
+                for index in self._streaming:
+                    self._end_prose(answer, index)
+                for block in self._answer(answer):
+                    display.add(block)
+                self._streaming = {}
+            case events.MessageEnd(message=message) if not isinstance(message, BashExecution):
+                for block in self._blocks(message):
+                    display.add(block)
+            case events.ToolExecutionStart(tool_call_id=call_id):
+                self._asked.pop(call_id, None)
+                self._running[call_id] = self._call(event.tool_name, event.args)
+                display.add(self._running[call_id])
+            case events.ToolExecutionUpdate(tool_call_id=call_id) if call_id in self._running:
+                self._running[call_id].update(event.partial_result)
+            case events.ToolExecutionEnd(tool_call_id=call_id) if call_id in self._running:
+                self._running.pop(call_id).finish(event.result, event.duration_ms)
+            case events.BashExecutionUpdate() if event.id in self.commands:
+                self.commands[event.id].append(event.delta)
+            case events.CompactionEnd(result=Compaction() as done):
+                sizes = f"{short(done.tokens_before)} → {short(done.estimated_tokens_after)} tokens"
+                display.add(_summary("Compacted", sizes, done.summary))
+            case events.CompactionEnd(error_message=str(error)) if event.reason == "threshold":
+                display.note(f"Compaction failed. {error}", "warning")
+            case events.AutoRetryStart():
+                display.note(event.error_message, "warning")
+            case events.AgentSettled():
+                self._settle(event)
+
+    def _show_work(self, event: events.Event) -> None:
+        match event:
+            case events.TurnStart() | events.SummarizationRetryFinished() if (
+                self._agent.is_streaming
+            ):
+                self._work("Waiting for the model")
+            case events.MessageUpdate(change={"type": "thinking_start"}):
+                self._work("Thinking")
+            case events.MessageUpdate(change={"type": "text_start"}):
+                self._work("Answering")
+            case events.MessageUpdate(change={"type": "toolcall_start"}):
+                self._work("Writing a call")
+            case events.ToolExecutionStart() | events.ToolExecutionEnd() if self._running:
+                names = dict.fromkeys(call.name for call in self._running.values())
+                self._work(f"Running {', '.join(names)}")
+            case events.CompactionStart():
+                self._work("Compacting")
+            case events.AutoRetryStart() if self._agent.is_streaming:
+                attempt = f"{event.attempt} of {event.max_attempts}"
+                self._work(f"Retry {attempt}, after {event.delay_ms / 1000:.0f}s")
+            case events.CompactionEnd() | events.AgentSettled():
+                self._work("Waiting for the model" if self._agent.is_streaming else None)
+
+    def _stream(self, event: events.MessageUpdate) -> None:
+        kind, _, step = event.change["type"].partition("_")
+        index = event.change["contentIndex"]
+        if kind not in ("text", "thinking"):
+            return
+        if index not in self._streaming:
+            self._streaming[index] = (Markdown if kind == "text" else Thought)(is_done=False)
+            self._display.add(self._streaming[index])
+        if step == "delta":
+            self._streaming[index].append(event.change["delta"])
+        elif step == "end":
+            self._end_prose(event.message, index)
+
+    def _end_prose(self, answer: AssistantMessage, index: int) -> None:
+        if not self._streaming[index].is_done:
+            self._streaming[index].finish("".join(map(_prose, answer.content[index : index + 1])))
+
+    def _settle(self, event: events.AgentSettled) -> None:
+        # A block that never ended would keep all after it out of the scrollback.
+        for call in self._running.values():
+            call.finish(ToolResult(is_error=True), None)
+        self._running.clear()
+        if event.error_message:
+            self._display.note(event.error_message, "error")
+        elif event.aborted:
+            self._display.note("Stopped.")
+
+    def _blocks(self, message: Record) -> list[Block]:
+        match message:
+            case UserMessage(content=content):
+                images = [block.data for block in content if isinstance(block, Image)]
+                return [Prompt(text_of(content)), *(Drawn(partial(picture, i)) for i in images)]
+            case AssistantMessage(stop_reason="error", error_message=str(error)):
+                return [*self._answer(message), Note(error, "error")]
+            case AssistantMessage():
+                return self._answer(message)
+            case ToolResultMessage() if asked := self._asked.pop(message.tool_call_id, None):
+                call = self._call(asked.name, asked.arguments)
+                result = ToolResult(message.content, message.details, message.is_error)
+                call.finish(result, message.duration_ms)
+                return [call]
+            case BashExecution():
+                return [UserCommand(message)]
+            case CustomMessage(display=True):
+                return [Drawn(partial(self._draw_custom, message))]
+            case CompactionSummary():
+                return [
+                    _summary("Compacted", f"{short(message.tokens_before)} tokens", message.summary)
+                ]
+            case BranchSummary():
+                return [_summary("Summary", "of the branch that was left", message.summary)]
+        return []
+
+    def _answer(self, answer: AssistantMessage) -> list[Block]:
+        """The blocks that were not streamed."""
+        self._asked = {call.id: call for call in answer.tool_calls}
+        return [
+            (Markdown if isinstance(block, Text) else Thought)(_prose(block))
+            for index, block in enumerate(answer.content)
+            if index not in self._streaming and not isinstance(block, ToolCall)
+        ]
+
+    def _call(self, name: str, arguments: object) -> Call:
+        renderer = self._agent.extensions.registry.tool_renderers.get(name)
+        return Call(name, arguments, self._agent.project.cwd, renderer)
+
+    def _draw_custom(self, message: CustomMessage, look: Look) -> list[str]:
+        renderer = self._agent.extensions.registry.message_renderers.get(message.custom_type)
+        mark = (look.theme["customMessageLabel"], "◆ ")
+        lines = output.heading(mark, one_line(message.custom_type), [], look)
+        if renderer and (own := renderer(message, look.expanded)) is not None:
+            from pinfold.cli.tui.parts.renderables import rendered
+
+            return lines + rendered(own, look)
+        return lines + output.output(text_of(message.content), look, 20, role="customMessageText")
+
+
+def _prose(block: object) -> str:
+    if isinstance(block, Thinking):
+        return block.thinking
+    return block.text if isinstance(block, Text) else ""
+
+
+def _summary(title: str, about: str, text: str) -> Block:
+    def draw(look: Look) -> list[str]:
+        mark, subject = (look.theme["customMessageLabel"], "◆ "), [(look.theme["muted"], about)]
+        return output.heading(mark, title, subject, look) + output.output(text, look, OUTPUT_LINES)
+
+    return Drawn(draw)
