@@ -21,7 +21,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def read(path: Path, *, required: bool = False, relaxed: bool = False) -> Json:
-    """The object in a file. A blank file is `{}`, and so is a missing one unless `required`.
+    """The object in a file. A blank or missing file is `{}`, unless it is `required`.
 
     `relaxed` allows `//` comments and trailing commas. It is for files that are never rewritten.
     """

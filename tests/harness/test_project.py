@@ -52,6 +52,12 @@ async def test_the_users_layers_apply_in_order(load, agent_dir, tmp_path):
     assert (policy.hide, policy.timeout, policy.cpus) == (("a", "b", "c"), 2, 3)
 
 
+async def test_an_empty_policy_file_is_not_taken_for_no_limits(load, tmp_path):
+    (tmp_path / "policy.json").touch()
+    with pytest.raises(SetupError, match="is empty"):
+        await load(policy_file=tmp_path / "policy.json")
+
+
 async def test_yolo_and_ci_lift_nothing_else(load, project_settings):
     yolo = await load(sandbox=None, yolo=True)
     assert (yolo.backend, yolo.policy, yolo.trusted) == ("docker", Policy(allow_net=["*"]), False)
