@@ -8,7 +8,7 @@ from pathlib import Path
 
 # Each module comes after those that it imports.
 _MODULES = (
-    *("wire", "reactor", "streams", "guard", "files", "lineage", "jobs"),
+    *("codec", "wire", "reactor", "streams", "guard", "files", "lineage", "jobs"),
     *("provisions", "sockets", "operations", "main"),
 )
 
@@ -22,6 +22,7 @@ def take(size):
         data += os.read(0, size - len(data)) or sys.exit()
     return data
 magic, modules = marshal.loads(take(int(take(10))))
+sys.modules["signal"] = __import__("_signal")  # The same, without the costly enums.
 sys.modules["worker"] = type(sys)("worker")
 for name, source, bytecode in modules:
     module = sys.modules[name] = type(sys)(name)

@@ -1,5 +1,6 @@
 """Puts a sandbox together from a backend, a policy and a workspace."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -55,8 +56,8 @@ async def open_sandbox(
     supervisor = Supervisor(chosen, plan, companions)
     supervisor.launch()
     try:
-        if wait:
-            await supervisor.worker()
+        # Either way the start is under way before the caller goes on with work of its own.
+        await (supervisor.worker() if wait else asyncio.sleep(0))
         yield Sandbox(chosen, plan, supervisor, companions)
     finally:
         await supervisor.close()

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 
 from . import wire
 from .reactor import Reactor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 # Output that nobody wants is drained at a chunk per pause, so that `yes &` cannot take a core.
 DISCARD_PAUSE = 0.005

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import struct
-from collections.abc import Iterator
+
+from . import codec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 # The host asks; the worker answers once for each id.
@@ -29,7 +30,7 @@ _HEADER = struct.Struct("!BIII")
 
 
 def pack(kind: int, number: int, fields: Any = None, payload: bytes = b"") -> bytes:
-    encoded = b"" if fields is None else json.dumps(fields).encode()
+    encoded = b"" if fields is None else codec.encode(fields)
     return b"".join((_HEADER.pack(kind, number, len(encoded), len(payload)), encoded, payload))
 
 
@@ -51,7 +52,7 @@ class FrameParser:
             end = fields_end + payload_size
             if len(buffer) < end:
                 return
-            fields = json.loads(buffer[_HEADER.size : fields_end].decode()) if fields_size else None
+            fields = codec.decode(buffer[_HEADER.size : fields_end]) if fields_size else None
             with memoryview(buffer) as view:
                 payload = bytes(view[fields_end:end])
             del buffer[:end]
