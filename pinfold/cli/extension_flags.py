@@ -14,6 +14,8 @@ from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.extensions.registry import Flag
 from pinfold.harness.project import SandboxOptions
 
+_PREFIX = "extensions:"
+"""Marks the parameters that are added here, which the command's function does not take."""
 _GIVEN, _NO_DISCOVERY, _TAKEN = "extension", "no-extensions", "taken flags"
 
 
@@ -26,6 +28,13 @@ class LoadsExtensions(TyperCommand):
             _option(_GIVEN, list[str], "Load this extension too.", "-e", metavar="PATH"),
             _option(_NO_DISCOVERY, bool, "Load none but those of -e.", "-ne"),
         ]
+
+    def invoke(self, ctx: Any) -> Any:
+        added = {name: ctx.params.pop(name) for name in [*ctx.params] if name.startswith(_PREFIX)}
+        ctx.meta[__name__] = {
+            name.removeprefix(_PREFIX): value for name, value in added.items() if value is not None
+        }
+        return super().invoke(ctx)
 
 
 class ExtensibleCommand(LoadsExtensions):
@@ -58,8 +67,8 @@ class ExtensibleCommand(LoadsExtensions):
         parser = self.make_parser(context)
         parser.ignore_unknown_options = True
         given: dict[str, Any] = parser.parse_args(list(arguments))[0]
-        paths = [Path(path) for path in given.get(_key(_GIVEN), ())]
-        discover = not given.get(_key(_NO_DISCOVERY))
+        paths = [Path(path) for path in given.get(_PREFIX + _GIVEN, ())]
+        discover = not given.get(_PREFIX + _NO_DISCOVERY)
         choice = ExtensionChoice(paths, discover, {}, context.meta[_TAKEN])
         folder = agent_folder(Path(given["agent_dir"]) if "agent_dir" in given else None)
         options = SandboxOptions(approve=False if given.get("ci") else given.get("approve"))
@@ -69,33 +78,21 @@ class ExtensibleCommand(LoadsExtensions):
 
 
 def extension_choice(context: typer.Context) -> ExtensionChoice:
-    flags = dict(context.meta.get(__name__, {}))
+    flags = dict(context.meta[__name__])
     paths = [Path(path) for path in flags.pop(_GIVEN, ())]
     discover = not flags.pop(_NO_DISCOVERY, False)
     return ExtensionChoice(paths, discover, flags, context.meta.get(_TAKEN, ()))
 
 
 def _option(name: str, kind: Any, help: str, *aliases: str, metavar: str | None = None) -> Any:
-    """One whose value goes to the context, since the command's function does not name it."""
-
-    def keep(context: Any, param: object, value: object) -> None:
-        if value not in (None, False, (), []):
-            context.meta.setdefault(__name__, {})[name] = value
-
-    info = typer.Option(
-        False if kind is bool else None, f"--{name}", *aliases, help=help, metavar=metavar
-    )
+    info = typer.Option(None, f"--{name}", *aliases, help=help, metavar=metavar)
 
     def model(value: Any = info) -> None:
         """Typer makes options only from a function's parameters."""
 
-    model.__annotations__["value"] = kind
+    model.__annotations__["value"] = kind | None
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.command()(model)
     option = typer.main.get_command(app).params[0]
-    option.name, option.callback, option.expose_value = _key(name), keep, False
+    option.name = _PREFIX + name
     return option
-
-
-def _key(name: str) -> str:
-    return f"extensions_{name.replace('-', '_')}"

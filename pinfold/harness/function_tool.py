@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import ConfigDict, Field, TypeAdapter, create_model
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 from pydantic_core import to_jsonable_python
 
 from pinfold.core.tool import Tool, ToolContext, ToolResult
+from pinfold.harness.plain_types import plain_parameters, plain_schema
 
 ToolFunction = Callable[..., Awaitable[Any]]
 
@@ -32,28 +33,34 @@ class FunctionTool(Tool):
         self._function = function
         self._hints = get_type_hints(function, include_extras=True)
         self._context_names = [key for key, hint in self._hints.items() if hint is ToolContext]
-        self._names: list[str] = []
-        fields: dict[str, Any] = {}
-        for parameter in inspect.signature(function).parameters.values():
+        self._fields: dict[str, tuple[Any, Any]] = {}
+        for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{self.name} is called by keyword, so it cannot take {parameter}.")
-            if parameter.name not in self._context_names:
-                # Under an alias, a parameter may have a name that pydantic keeps for itself.
-                hint = Annotated[self._hints.get(parameter.name, Any), Field(alias=parameter.name)]  # type: ignore[valid-type]
-                default = ... if parameter.default is parameter.empty else parameter.default
-                fields[f"argument{len(fields)}"] = (hint, default)
-                self._names.append(parameter.name)
-        self.accepts = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)  # type: ignore[misc]
+            if name not in self._context_names:
+                self._fields[name] = self._hints.get(name, Any), parameter.default
+        # Asked for now, so that an annotation that has no schema fails where the tool is made.
+        self.parameters = plain_parameters(self._fields) or self.parameters
+        _ = self.output_schema
+
+    @cached_property
+    def accepts(self) -> type[BaseModel]:  # type: ignore[override]
+        fields: dict[str, Any] = {}
+        for name, (hint, default) in self._fields.items():
+            # Under an alias, a parameter may have a name that pydantic keeps for itself.
+            default = ... if default is inspect.Parameter.empty else default
+            fields[f"argument{len(fields)}"] = (Annotated[hint, Field(alias=name)], default)
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
 
     @cached_property
     def output_schema(self) -> dict[str, Any] | None:  # type: ignore[override]
         returns = self._hints.get("return", Any)
         if returns in (str, ToolResult, type(None)):
             return None
-        return TypeAdapter(returns).json_schema(mode="serialization")
+        return plain_schema(returns) or TypeAdapter(returns).json_schema(mode="serialization")
 
     async def run(self, arguments: Any, context: ToolContext) -> ToolResult:
-        named = dict(zip(self._names, vars(arguments).values(), strict=True))
+        named = dict(zip(self._fields, vars(arguments).values(), strict=True))
         returned = await self._function(**named, **dict.fromkeys(self._context_names, context))
         if isinstance(returned, ToolResult):
             return returned

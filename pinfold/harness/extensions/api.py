@@ -1,9 +1,11 @@
 """The one object that an extension is given."""
 
+from __future__ import annotations
+
 import functools
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 from pinfold import jsonfile
 from pinfold.core import events as core
@@ -29,55 +31,37 @@ from pinfold.isolation.backends import BUILT_IN
 if TYPE_CHECKING:
     from pinfold.harness.extensions.host import Extensions
     from pinfold.harness.extensions.provider import Stream
-
-E = TypeVar("E", bound=core.Event)
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-U = TypeVar("U")
-S_co = TypeVar("S_co", covariant=True)
-E_co = TypeVar("E_co", covariant=True)
-R_co = TypeVar("R_co", covariant=True)
+    from pinfold.harness.extensions.signatures import (
+        Deciding,
+        DecidingEither,
+        E,
+        F,
+        Registers,
+        T,
+        U,
+    )
 
 EVENT_NAMES = {
     kind.type
     for module in (core, events)
     for kind in vars(module).values()
-    if isinstance(kind, type) and issubclass(kind, core.Event) and kind is not core.Event
+    if isinstance(kind, type) and issubclass(kind, core.Event) and hasattr(kind, "type")
 } - {core.ExtensionError.type}
-
-
-_Registers = Callable[[Callable[[E], T | Awaitable[T | None] | None]], Callable[..., Any]]
-
-
-class _Deciding(Protocol[E_co, R_co]):
-    """The class of an event whose handlers may return a decision."""
-
-    def __call__(self, *fields: Any, **named: Any) -> E_co: ...
-
-    @property
-    def result(self) -> Callable[..., R_co]: ...
-
-
-class _DecidingEither(Protocol[E_co, R_co, S_co]):
-    def __call__(self, *fields: Any, **named: Any) -> E_co: ...
-
-    @property
-    def result(self) -> tuple[Callable[..., R_co], Callable[..., S_co]]: ...
 
 
 class Extension(Handle):
     """`setup` registers with it. Handlers, tools and commands then work through it."""
 
-    def __init__(self, source: Source, registry: Registry, host: "Extensions") -> None:
+    def __init__(self, source: Source, registry: Registry, host: Extensions) -> None:
         super().__init__(source, host)
         self._source, self._registry = source, registry
 
     @overload
-    def on(self, event: _Deciding[E, T]) -> _Registers[E, T]: ...
+    def on(self, event: Deciding[E, T]) -> Registers[E, T]: ...
     @overload
-    def on(self, event: _DecidingEither[E, T, U]) -> _Registers[E, T | U]: ...
+    def on(self, event: DecidingEither[E, T, U]) -> Registers[E, T | U]: ...
     @overload
-    def on(self, event: type[E]) -> _Registers[E, None]: ...
+    def on(self, event: type[E]) -> Registers[E, None]: ...
     @overload
     def on(self, event: str) -> Callable[[F], F]: ...
     def on(self, event: Any) -> Any:
@@ -183,7 +167,7 @@ class Extension(Handle):
         value = self._add_flag(name, Flag(help, takes_value=True))
         return None if value is None else str(value)
 
-    def provider(self, name: str, config: jsonfile.Json, stream: "Stream | None" = None) -> None:
+    def provider(self, name: str, config: jsonfile.Json, stream: Stream | None = None) -> None:
         """Add a provider, with `config` as in models.json. `stream` answers in place of HTTP."""
         from pinfold.harness.extensions.provider import StreamProvider
         from pinfold.harness.models.config import provider_entry

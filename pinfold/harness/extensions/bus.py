@@ -1,5 +1,7 @@
 """Gets events to their handlers, in the order of the events and then of the extensions."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -103,6 +105,6 @@ def _misreturned(event: Event, returned: object) -> str:
     kinds = decisions(event)
     names = [kind.__name__ for kind in (kinds if isinstance(kinds, tuple) else [kinds])]
     return (
-        f"The handler returned a {type(returned).__name__}. Return {' or '.join([*names, 'None'])}, "
+        f"It returned a {type(returned).__name__}. Return {' or '.join([*names, 'None'])}, "
         "and change the event's fields to transform it."
     )

@@ -1,5 +1,7 @@
 """The UI as extensions hold it: always the front end's present one, with dialogs announced."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,7 +15,7 @@ T = TypeVar("T")
 
 
 class ExtensionUI(UI):
-    def __init__(self, host: "Extensions") -> None:
+    def __init__(self, host: Extensions) -> None:
         self._host = host
 
     @property

@@ -5,9 +5,8 @@ It returns the event's `result` to decide, and then no later handler is asked.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple, dataclass_transform, get_args, get_origin
 
 from pinfold.core.compaction import Compaction, Summary
 from pinfold.core.events import CompactionReason, Event
@@ -47,11 +46,18 @@ class Output(NamedTuple):
     exit_code: int = 0
 
 
+@dataclass_transform(eq_default=False)
+class _Fields(Event):
+    """Takes its annotated fields in order. To make this many dataclasses would slow every start."""
+
+    def __init__(self, *values: object) -> None:
+        vars(self).update(zip(type(self).__annotations__, values, strict=True))
+
+
 # Start-up
 
 
-@dataclass(eq=False, repr=False)
-class ProjectTrust(Event):
+class ProjectTrust(_Fields):
     type = "project_trust"
     result = Trust
     folder: Path
@@ -60,8 +66,7 @@ class ProjectTrust(Event):
     standing: Standing
 
 
-@dataclass(eq=False, repr=False)
-class ResourcesDiscover(Event):
+class ResourcesDiscover(_Fields):
     """Add to the lists. A relative path starts at the extension's folder."""
 
     type = "resources_discover"
@@ -73,8 +78,7 @@ class ResourcesDiscover(Event):
 # A run
 
 
-@dataclass(eq=False, repr=False)
-class Input(Event):
+class Input(_Fields):
     type = "input"
     result = Handled
     text: str
@@ -82,8 +86,7 @@ class Input(Event):
     source: InputSource
 
 
-@dataclass(eq=False, repr=False)
-class BeforeAgentStart(Event):
+class BeforeAgentStart(_Fields):
     type = "before_agent_start"
     prompt: str
     system_prompt: str
@@ -92,8 +95,7 @@ class BeforeAgentStart(Event):
     """They follow the prompt, and stay in the session."""
 
 
-@dataclass(eq=False, repr=False)
-class Context(Event):
+class Context(_Fields):
     """A copy of what one request is about to send. The session does not change."""
 
     type = "context"
@@ -101,29 +103,25 @@ class Context(Event):
     messages: list[ModelMessage]
 
 
-@dataclass(eq=False, repr=False)
-class BeforeProviderHeaders(Event):
+class BeforeProviderHeaders(_Fields):
     type = "before_provider_headers"
     model: Model
     headers: dict[str, str]
 
 
-@dataclass(eq=False, repr=False)
-class BeforeProviderRequest(Event):
+class BeforeProviderRequest(_Fields):
     type = "before_provider_request"
     model: Model
     payload: Json
 
 
-@dataclass(eq=False, repr=False)
-class AfterProviderResponse(Event):
+class AfterProviderResponse(_Fields):
     type = "after_provider_response"
     status: int
     headers: dict[str, str]
 
 
-@dataclass(eq=False, repr=False)
-class ProviderStreamEvent(Event):
+class ProviderStreamEvent(_Fields):
     type = "provider_stream_event"
     data: Json
 
@@ -134,36 +132,33 @@ class AgentBeforeSettle(Event):
     type = "agent_before_settle"
 
 
-@dataclass(eq=False, repr=False)
-class ModelSelect(Event):
+class ModelSelect(_Fields):
     type = "model_select"
     model: Model
     previous_model: Model
 
 
-@dataclass(eq=False, repr=False)
-class ThinkingLevelSelect(Event):
+class ThinkingLevelSelect(_Fields):
     type = "thinking_level_select"
     level: str
 
 
-@dataclass(eq=False, repr=False)
-class UiPromptStart(Event):
+class UiPromptStart(_Fields):
     """An extension's dialog waits for the person."""
 
     type = "ui_prompt_start"
     title: str
 
 
-class UiPromptEnd(UiPromptStart):
+class UiPromptEnd(_Fields):
     type = "ui_prompt_end"
+    title: str
 
 
 # Tools
 
 
-@dataclass(eq=False, repr=False)
-class ToolCallEvent(Event):
+class ToolCallEvent(_Fields):
     type = "tool_call"
     result = Block
     tool_call_id: str
@@ -173,8 +168,7 @@ class ToolCallEvent(Event):
     """Set if a script, or another tool, makes the call."""
 
 
-@dataclass(eq=False, repr=False)
-class ToolResultEvent(Event):
+class ToolResultEvent(_Fields):
     type = "tool_result"
     tool_call_id: str
     tool_name: str
@@ -193,8 +187,7 @@ class ToolResultEvent(Event):
         self.output.content = [Text(text=text), *images]
 
 
-@dataclass(eq=False, repr=False)
-class UserBash(Event):
+class UserBash(_Fields):
     """The user's own command, once `tool_call` has let it pass."""
 
     type = "user_bash"
@@ -206,36 +199,31 @@ class UserBash(Event):
 # Sessions
 
 
-@dataclass(eq=False, repr=False)
-class SessionStart(Event):
+class SessionStart(_Fields):
     type = "session_start"
     reason: StartReason
     previous_session_file: Path | None
 
 
-@dataclass(eq=False, repr=False)
-class SessionShutdown(Event):
+class SessionShutdown(_Fields):
     type = "session_shutdown"
     reason: EndReason
 
 
-@dataclass(eq=False, repr=False)
-class SessionBeforeSwitch(Event):
+class SessionBeforeSwitch(_Fields):
     type = "session_before_switch"
     result = Cancel
     target_session_file: Path | None
     """None for a new session."""
 
 
-@dataclass(eq=False, repr=False)
-class SessionBeforeFork(Event):
+class SessionBeforeFork(_Fields):
     type = "session_before_fork"
     result = Cancel
     entry_id: str | None
 
 
-@dataclass(eq=False, repr=False)
-class SessionBeforeCompact(Event):
+class SessionBeforeCompact(_Fields):
     type = "session_before_compact"
     result = (Cancel, Summary)
     reason: CompactionReason
@@ -246,23 +234,20 @@ class SessionBeforeCompact(Event):
     """The same as plain text, with long tool results cut."""
 
 
-@dataclass(eq=False, repr=False)
-class SessionCompact(Event):
+class SessionCompact(_Fields):
     type = "session_compact"
     reason: CompactionReason
     compaction: Compaction
 
 
-@dataclass(eq=False, repr=False)
-class SessionCompactFailed(Event):
+class SessionCompactFailed(_Fields):
     type = "session_compact_failed"
     reason: CompactionReason
     error_message: str | None
     """None if it was aborted."""
 
 
-@dataclass(eq=False, repr=False)
-class SessionBeforeTree(Event):
+class SessionBeforeTree(_Fields):
     type = "session_before_tree"
     result = (Cancel, Summary)
     target_id: str
@@ -272,8 +257,7 @@ class SessionBeforeTree(Event):
     """Of the branch that is left."""
 
 
-@dataclass(eq=False, repr=False)
-class SessionTree(Event):
+class SessionTree(_Fields):
     type = "session_tree"
     new_leaf_id: str | None
     old_leaf_id: str | None
@@ -287,7 +271,8 @@ def decisions(event: Event) -> Any:
 def check_fields(event: Event) -> None:
     """Raise `TypeError` for a field that a handler has filled with the wrong thing."""
     for name, hint in type(event).__annotations__.items():
-        value, kind = getattr(event, name), get_origin(hint) or hint
+        value = getattr(event, name)
+        kind: Any = get_origin(hint) or hint
         if kind in (str, list, dict, ToolResult) and not isinstance(value, kind):
             raise TypeError(f"event.{name} must be a {kind.__name__}, not {type(value).__name__}")
         if kind is ToolResult:

@@ -1,5 +1,7 @@
 """Calls an extension's code, and says where it went wrong if it does."""
 
+from __future__ import annotations
+
 import asyncio
 import inspect
 import traceback

@@ -1,5 +1,7 @@
 """What an extension works through, once it has registered."""
 
+from __future__ import annotations
+
 import copy
 from itertools import count
 from pathlib import Path
@@ -33,7 +35,7 @@ _call_numbers = count(1)
 class Handle:
     """All but `ui` is there from `session_start` on. Ask for those anew each time."""
 
-    def __init__(self, source: Source, host: "Extensions") -> None:
+    def __init__(self, source: Source, host: Extensions) -> None:
         self.name, self.path = source.name, source.path
         self.ui: UI = ExtensionUI(host)
         self._host = host
@@ -63,7 +65,7 @@ class Handle:
         return self._host.agent is not None
 
     @property
-    def agent(self) -> "Agent":
+    def agent(self) -> Agent:
         if self._host.agent is None:
             raise RuntimeError("There is no agent yet, or this command has none. See has_agent.")
         return self._host.agent

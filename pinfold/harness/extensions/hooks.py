@@ -1,5 +1,7 @@
 """Turns what the agent does into events, and the handlers' answers into what it does next."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """The extensions of one run: loaded around the decision on trust, attached, and reloaded."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -49,7 +51,7 @@ async def load_extensions(
     ui: UI | None = None,
     ask: AskTrust | None = None,
     deciders: Sequence[TrustDecider] = (),
-) -> "Extensions":
+) -> Extensions:
     """Load the user's extensions, then the project as `load_project` does, then its extensions.
 
     Raises `SetupError` if one fails: it may have been a guard, so nothing runs without it.
@@ -99,7 +101,7 @@ class Extensions:
         if self.toolbox:
             self.toolbox.dispatcher.emit(event)
 
-    def report(self, failure: "Failure") -> None:
+    def report(self, failure: Failure) -> None:
         self._notify(Notice("warning", str(failure)))
         self.emit(failure.event)
 
@@ -144,13 +146,13 @@ class Extensions:
         hooks = await loader.finish(self._cwd) if loader else Hooks()
         self.registry, self.hooks, self._loader = registry, hooks, loader
 
-    def _new_loader(self, registry: Registry) -> "Loader":
+    def _new_loader(self, registry: Registry) -> Loader:
         from pinfold.harness.extensions.loader import Loader
 
         return Loader(registry, self)
 
     @asynccontextmanager
-    async def attached(self, toolbox: Toolbox, agent: "Agent | None" = None) -> AsyncIterator[None]:
+    async def attached(self, toolbox: Toolbox, agent: Agent | None = None) -> AsyncIterator[None]:
         """The extensions work in this block, from `session_start` to `session_shutdown`."""
         self.toolbox, self.agent = toolbox, agent
         self._install(toolbox)

@@ -1,5 +1,7 @@
 """Runs an extension from the bytes that were read for it. No path is searched, no bytecode kept."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping
 from importlib import import_module

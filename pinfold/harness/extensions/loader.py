@@ -1,5 +1,7 @@
 """Runs the extensions' `setup` functions, and asks them what start-up needs to know."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +26,7 @@ ADVICE = "It may be a guard, so no tool runs without it. Mend it, or start with 
 class Loader:
     """Fills one registry. A run with no extensions never imports this."""
 
-    def __init__(self, registry: Registry, host: "Extensions") -> None:
+    def __init__(self, registry: Registry, host: Extensions) -> None:
         self._registry, self._host = registry, host
         self._bus = Bus(registry.handlers, host.report)
         self._importer = Importer()

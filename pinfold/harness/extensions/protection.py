@@ -1,5 +1,7 @@
 """Keeps a sandbox from writing to extensions that the next run would load unasked."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """`tool_call`, `tool_result` and `user_bash`: the extensions' place on the road of every call."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from typing import Any
