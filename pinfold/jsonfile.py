@@ -32,6 +32,8 @@ def read(path: Path, *, required: bool = False, relaxed: bool = False) -> Json:
         if isinstance(error, FileNotFoundError) and not required:
             return {}
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+    if required and not content.strip():
+        raise SetupError(f"{path} is empty. If that is meant, write {{}} in it.")
     return parse(content, path, relaxed=relaxed)
 
 

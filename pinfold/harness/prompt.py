@@ -52,7 +52,8 @@ def _situation(sandbox: Sandbox) -> Iterator[str]:
         if backend.runs_commands:
             hosts = ["any public host" if host == "*" else host for host in policy.allow_net]
             network = f"{', '.join(hosts)}, through a proxy" if hosts else "none"
-            yield f"- Network: {network}. localhost is the sandbox's own."
+            own = "localhost is the sandbox's own; the host's needs --allow-net localhost:PORT"
+            yield f"- Network: {network}. {own}."
         else:
             yield "- No shell, no commands and no network."
     if backend.runs_commands and policy.ignore_scripts:
