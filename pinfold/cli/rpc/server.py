@@ -36,8 +36,9 @@ class Server:
         late: set[asyncio.Task[None]] = set()
         reading = asyncio.create_task(self._read())
         working = asyncio.create_task(self._work(agent, late))
+        self.channel.finished.add_done_callback(lambda _: working.cancel())
         try:
-            await asyncio.wait([working, self.channel.finished], return_when="FIRST_COMPLETED")
+            await asyncio.wait([working])
         finally:
             reading.cancel()
             working.cancel()
