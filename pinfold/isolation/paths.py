@@ -1,7 +1,7 @@
 """How the host looks at paths that a sandbox may have laid traps in."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,8 +35,11 @@ def stamp(path: Path | str) -> Stamp | None:
     return Stamp(status.st_ino, status.st_size, status.st_ctime_ns)
 
 
-def follow(path: Path | str) -> Route:
-    """As `realpath`, for an absolute path, but it tells which links it took."""
+def follow(path: Path | str, source: Callable[[str], Path | str] = str) -> Route:
+    """As `realpath`, for an absolute path, but it tells which links it took.
+
+    `source` says where on the host a path's content lies, if that is elsewhere.
+    """
     real, steps = "/", os.fspath(path).split("/")[::-1]
     links: list[Path] = []
     while steps:
@@ -44,7 +47,7 @@ def follow(path: Path | str) -> Route:
         if step in ("", "."):
             continue
         place = os.path.dirname(real) if step == ".." else os.path.join(real, step)
-        if len(links) < _MAX_LINKS and (target := _target(place)):
+        if len(links) < _MAX_LINKS and (target := _target(source(place))):
             links.append(Path(place))
             steps += target.split("/")[::-1]
             real = "/" if target.startswith("/") else real
@@ -53,7 +56,7 @@ def follow(path: Path | str) -> Route:
     return Route(Path(real), links)
 
 
-def _target(link: str) -> str | None:
+def _target(link: Path | str) -> str | None:
     try:
         return os.readlink(link)
     except OSError:

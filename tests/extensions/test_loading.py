@@ -1,5 +1,6 @@
 """Where extensions come from, what trust covers, and reloading."""
 
+import asyncio
 import json
 import sys
 from importlib import metadata
@@ -38,6 +39,7 @@ async def test_every_source_loads_in_order_and_is_named(
     write(mine / "_helper.py", "raise SystemExit")
     write(mine / "old.ts", "export default 1")
     write(mine / "older" / "index.js", "")
+    write(mine / "loose" / "main.py", with_command("loose"))
     write(mine / "off.py", with_command("off"))
     write(projects / "theirs.py", with_command("theirs"))
     listed = write(tmp_path / "listed.py", with_command("listed"))
@@ -49,6 +51,7 @@ async def test_every_source_loads_in_order_and_is_named(
         assert command_names(agent) == ["given", "a", "b", "listed", "shipped", "theirs"]
         assert said(agent).splitlines() == [
             "Skipped extensions that are not Python: old.ts, older.",
+            f"Skipped {mine}/loose: as an extension, it needs an __init__.py with `setup`.",
             "Outside the sandbox: extensions my-given.v2, a, b, listed, shipped, theirs.",
         ]
     async with agent_with(extensions=[given], trust=True, discover_extensions=False) as agent:
@@ -274,6 +277,25 @@ async def test_reload_swaps_everything(agent_with, mine):
         "two session_start reload",
         "two session_shutdown quit",
     ]
+
+
+async def test_reloads_may_overlap_or_come_from_a_handler(agent_with):
+    done = []
+
+    async def setup(pinfold):
+        await asyncio.sleep(0)
+
+        @pinfold.on("session_info_changed")
+        async def reload(event):
+            await pinfold.agent.reload()
+            await asyncio.sleep(0)
+            done.append(event.name)
+
+    async with agent_with(extensions=[setup]) as agent:
+        await asyncio.gather(agent.reload(), agent.reload())
+        agent.set_name("now")
+        await agent.idle()
+        assert done == ["now"] and not (await agent.tools.dispatcher.call("ls", {})).is_error
 
 
 async def test_after_a_failed_reload_no_tool_runs(agent_with, mine):

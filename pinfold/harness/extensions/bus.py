@@ -42,8 +42,8 @@ class Bus:
             await reached.wait()
 
     def stop(self) -> None:
-        """Drop the news that is left."""
-        if self._worker:
+        """Drop the news that is left. A handler that has asked for a reload may finish."""
+        if self._worker and self._worker is not asyncio.current_task():
             self._worker.cancel()
 
     async def guard(self, event: Event) -> Any:

@@ -82,7 +82,9 @@ class Handle:
 
     async def real_path(self, written: str) -> Path:
         """The file that a tool's `path` argument means, with `~`, `@`, `..` and links undone."""
-        return follow(self.sandbox.cwd / await sandbox_path(self.sandbox, written)).real
+        sandbox = self.sandbox
+        path = sandbox.cwd / await sandbox_path(sandbox, written)
+        return follow(path, lambda place: sandbox.plan.source(Path(place))).real
 
     def save(self, key: str, data: object) -> None:
         """Keep JSON data on this branch of the session. The model does not see it."""

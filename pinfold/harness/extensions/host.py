@@ -83,7 +83,8 @@ class Extensions:
         self.agent: Agent | None = None
         self._cwd, self._agent_dir, self._notify = cwd, agent_dir, notify
         self._loader: Loader | None = None
-        self._broken = ""
+        self._one_reload = asyncio.Lock()
+        self._is_broken = False
 
     @property
     def discovered(self) -> Discovered:
@@ -135,9 +136,8 @@ class Extensions:
             if loader:
                 loader.discard()
             raise
-        if finder.javascript:
-            names = ", ".join(finder.javascript)
-            self._notify(Notice("warning", f"Skipped extensions that are not Python: {names}."))
+        for remark in finder.remarks():
+            self._notify(Notice("warning", remark))
         if finder.sources or finder.users_paths:
             from pinfold.harness.extensions.protection import with_extensions_read_only
 
@@ -187,13 +187,17 @@ class Extensions:
 
         After a `SetupError`, every tool call is blocked until a reload succeeds.
         """
+        async with self._one_reload:
+            await self._reload()
+
+    async def _reload(self) -> None:
         from pinfold.harness.extensions.reloading import Reload
 
         assert self.toolbox
         dispatcher, hooks, loader = self.toolbox.dispatcher, self.hooks, self._loader
-        if not self._broken:
+        if not self._is_broken:
             dispatcher.call_hooks.insert(0, self._refuse)
-        self._broken = "The extensions have not been reloaded. The user must run /reload."
+        self._is_broken = True
         again = Reload(self.project, self.registry.sources, self.toolbox.sandbox, self.ui)
         load = partial(again.load_project, self._notify, self.deciders)
         policy = self.project.policy
@@ -212,10 +216,10 @@ class Extensions:
             self.announce()
             self.hooks.session_started("reload")
         dispatcher.call_hooks.remove(self._refuse)
-        self._broken = ""
+        self._is_broken = False
 
     async def _refuse(self, call: Invocation) -> str:
-        return self._broken
+        return "The extensions have not been reloaded. The user must run /reload."
 
 
 def _check_flags(choice: ExtensionChoice, registry: Registry) -> None:

@@ -50,12 +50,12 @@ class Finder:
 
     def __init__(self, workspace: Path) -> None:
         self.sources: list[Source] = []
-        self.javascript: list[str] = []
-        """Pi's extensions, which cannot run here."""
         self.users_paths: list[Path] = []
         """Where every run looks, with no question asked."""
         self.workspace = workspace
         self._seen: set[str] = set()
+        self._javascript: list[str] = []
+        self._no_package: dict[Path, None] = {}
 
     def add(
         self,
@@ -81,6 +81,14 @@ class Finder:
             code = self._read(found) if hashed is None else _among(hashed, found)
             self.sources.append(Source(found.stem, scope, found, code, package=package))
 
+    def remarks(self) -> Iterator[str]:
+        """What looks like an extension, and does not load."""
+        if self._javascript:
+            yield f"Skipped extensions that are not Python: {', '.join(self._javascript)}."
+        for folder in self._no_package:
+            if not any(each.path and each.path.parent == folder for each in self.sources):
+                yield f"Skipped {folder}: as an extension, it needs an __init__.py with `setup`."
+
     def _extensions_at(self, path: Path) -> Iterator[Path]:
         if not os.path.isdir(path) or os.path.lexists(path / "__init__.py"):
             candidates = [path]
@@ -95,10 +103,12 @@ class Finder:
             elif each.suffix in _JAVASCRIPT or any(
                 os.path.exists(each / name) for name in _JAVASCRIPT_FOLDER
             ):
-                self.javascript.append(each.name)
+                self._javascript.append(each.name)
             elif each == path or not os.path.exists(each):
                 fault = "is no .py file or package" if os.path.exists(each) else "does not exist"
                 raise SetupError(f"The extension {each} {fault}.")
+            elif any(entry.name.endswith(".py") for entry in scan(each)):
+                self._no_package[each] = None
 
     def _read(self, path: Path) -> dict[Path, bytes]:
         if os.path.isdir(path):
