@@ -195,8 +195,10 @@ async def _serve(opening: Opening, words: Sequence[str]) -> int:
 
     if words:
         raise SetupError("--mode rpc takes no message or @file. Send it in a `prompt` command.")
-    async with open_channel() as channel, opening() as agent:
-        await Server(channel).serve(agent)
+    async with open_channel() as channel:
+        server = Server(channel)
+        async with opening(server.ui) as agent:
+            await server.serve(agent)
     return 0
 
 

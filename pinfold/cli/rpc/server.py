@@ -2,13 +2,14 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 
 from pinfold.cli.console import tell
 from pinfold.cli.rpc import protocol
 from pinfold.cli.rpc.channel import Channel
 from pinfold.cli.rpc.commands import COMMANDS
 from pinfold.cli.rpc.protocol import Data, Later, Refusal
+from pinfold.cli.rpc.ui import ClientUI
 from pinfold.core.compaction import CompactionError
 from pinfold.core.messages import Json
 from pinfold.core.session import SessionError
@@ -23,27 +24,25 @@ _EXPECTED = (Refusal, AgentBusy, CompactionError, SessionError, SetupError, Tool
 class Server:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.receivers: dict[str, Callable[[Json], None]] = {
-            "extension_ui_response": lambda record: None
-        }
-        """For the client's records that are not commands. They wait for nothing, so a command may
-        wait for one, and they get no response."""
+        self.ui = ClientUI(channel.send)
         self._commands: asyncio.Queue[Json | Refusal | None] = asyncio.Queue()
+        # Already now: an extension may have a question before there is an agent.
+        self._reading = asyncio.create_task(self._read())
 
     async def serve(self, agent: Agent) -> None:
         """Until the input ends, or nobody reads the output. What is under way is then aborted."""
         agent.subscribe(lambda event: self.channel.send(event.to_json()))
         late: set[asyncio.Task[None]] = set()
-        reading = asyncio.create_task(self._read())
         working = asyncio.create_task(self._work(agent, late))
         self.channel.finished.add_done_callback(lambda _: working.cancel())
         try:
             await asyncio.wait([working])
         finally:
-            reading.cancel()
+            self._reading.cancel()
+            self.ui.close()
             working.cancel()
             await agent.close()
-            await asyncio.wait([reading, working, *late])
+            await asyncio.wait([self._reading, working, *late])
         if not working.cancelled():
             working.result()
 
@@ -56,9 +55,10 @@ class Server:
             except Refusal as refusal:
                 self._commands.put_nowait(refusal)
             else:
-                kind = record.get("type")
-                receive = self.receivers.get(kind) if isinstance(kind, str) else None
-                (receive or self._commands.put_nowait)(record)
+                # An answer does not wait its turn, since a command may be waiting for it.
+                is_answer = record.get("type") == "extension_ui_response"
+                (self.ui.receive if is_answer else self._commands.put_nowait)(record)
+        self.ui.close()
         self._commands.put_nowait(None)
 
     async def _work(self, agent: Agent, late: set[asyncio.Task[None]]) -> None:
