@@ -22,13 +22,15 @@ _reserved: list[BinaryIO] = []
 @contextmanager
 def results_only() -> Iterator[None]:
     """Keep stdout for `show`. What extensions and their programs print goes to stderr."""
-    sys.stdout.flush()
+    (original := sys.stdout).flush()
     with open(os.dup(1), "wb") as stdout, redirect_stdout(sys.stderr):
         _reserved.append(stdout)
         os.dup2(2, 1)
         try:
             yield
         finally:
+            with suppress(OSError):
+                original.flush()  # Somebody may have kept hold of it.
             os.dup2(_reserved.pop().fileno(), 1)
 
 

@@ -351,4 +351,6 @@ async def test_reload_asks_about_a_given_file_in_the_workspace(agent_with, works
             await agent.reload()
         agent.extensions.ui = Person(True)
         await agent.reload()
-        assert command_names(agent) == ["second"]
+        assert command_names(agent) == ["second"] and "Review" not in said(agent)
+        await agent.sandbox.write_file(path, with_command("third").encode())
+    assert "x.py changed. Review" in said(agent)

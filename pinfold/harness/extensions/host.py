@@ -29,7 +29,7 @@ from pinfold.harness.toolbox import Toolbox
 from pinfold.harness.trust import AskTrust
 from pinfold.harness.ui import UI
 from pinfold.isolation import Notice, find_workspace
-from pinfold.isolation.plan import Notify
+from pinfold.isolation.plan import Notify, listing
 from pinfold.isolation.trust import TrustDecider, TrustStore
 
 if TYPE_CHECKING:
@@ -170,6 +170,15 @@ class Extensions:
             finally:
                 if self._loader:
                     self._loader.discard()
+                    self._name_changes()
+
+    def _name_changes(self) -> None:
+        from pinfold.harness.extensions.protection import changed_since_loading
+
+        workspace = self.project.workspace
+        if changed := changed_since_loading(self.registry.sources, workspace):
+            advice = "Review that before you load it again: it runs outside the sandbox."
+            self._notify(Notice("warning", f"{listing(changed, workspace)} changed. {advice}"))
 
     def _install(self, toolbox: Toolbox) -> None:
         self.hooks.guard(toolbox.dispatcher)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pinfold.harness.extensions.sources import Finder
+from pinfold.harness import files
+from pinfold.harness.extensions.sources import MAX_BYTES, Finder, Source
 from pinfold.harness.project import Project
 from pinfold.isolation.paths import follow, is_within
 from pinfold.isolation.plan import named_path
@@ -40,3 +42,14 @@ def _users_code(finder: Finder) -> Iterator[Path]:
             if isinstance(source.entry, str):
                 module = sys.modules[source.entry.partition(":")[0].partition(".")[0]]
                 yield from map(Path, getattr(module, "__path__", None) or [str(module.__file__)])
+
+
+def changed_since_loading(sources: Sequence[Source], workspace: Path) -> list[Path]:
+    """The files of `-e` that the run has changed. They stay writable, to be worked on."""
+    changed = []
+    for source in (each for each in sources if each.scope == "temporary"):
+        for path, code in source.code.items():
+            with suppress(OSError):  # Then it does not load either.
+                if files.read_bytes(path, workspace, MAX_BYTES) != code:
+                    changed.append(path)
+    return changed
