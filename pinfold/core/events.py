@@ -31,8 +31,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Record | Event):
         return value.to_json()
     if isinstance(value, ToolResult):
-        details = {} if value.details is None else {"details": value.details}
-        return {"content": _plain(value.content)} | details
+        more = {"details": value.details, "structuredContent": value.value}
+        return {"content": _plain(value.content)} | {k: v for k, v in more.items() if v is not None}
     if isinstance(value, list):
         return [_plain(item) for item in value]
     return value

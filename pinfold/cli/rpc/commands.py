@@ -52,8 +52,8 @@ async def prompt(
             done = await agent.submit(*content, queue=streaming_behavior, source="rpc")
         except AgentBusy:
             raise Refusal(
-                'A run is under way. Queue the message with "streamingBehavior": "steer" or '
-                '"followUp", or abort first.'
+                "The agent is busy. Wait, abort, or during a run queue the message with "
+                '"streamingBehavior": "steer" or "followUp".'
             ) from None
         return {"disposition": done.disposition}
 
@@ -93,6 +93,8 @@ async def abort(agent: Agent) -> None:
 
 @command
 async def clear_queue(agent: Agent) -> Data:
+    if not agent.queues:
+        agent.queues.announce()  # A client may wait for the update.
     held = agent.queues.clear()
     return {"steering": held.steering, "followUp": held.follow_up}
 

@@ -1,5 +1,6 @@
 """The provider: one POST for each answer, read as a stream."""
 
+import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -72,6 +73,9 @@ class HttpProvider:
                 # Else this conversation could never go on. Nothing of the answer has come yet.
                 self._encoder.drop_signatures(request.messages)
                 await self._exchange(api, access)
+        except asyncio.CancelledError:
+            api.answer.end_prose()
+            raise
         except ProviderError as error:
             secrets = [access.key or "", *" ".join(access.headers.values()).split()]
             message = f"{model.ref}: {presentable(str(error), secrets)}"
