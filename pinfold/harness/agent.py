@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -237,9 +238,14 @@ class Agent(AgentState):
         """Resume another session, by path or id. On `SessionError`, this one stays open."""
         path = self.sessions.find(str(reference)).resolve()
         await self._hooks().before_switch(path)
-        await self._make_idle()
-        if self.session.path is None or path != self.session.path.resolve():
-            await self._replace("resume", Session.open(path))
+        if self.session.path and path == self.session.path.resolve():
+            return await self._make_idle()
+        with ExitStack() as on_failure:
+            # Opened first, so that a session which cannot be resumed aborts nothing.
+            session = on_failure.enter_context(Session.open(path))
+            await self._make_idle()
+            on_failure.pop_all()
+        await self._replace("resume", session)
 
     async def fork(self, entry_id: str) -> str | None:
         """Go on in a new session from that entry. A prompt is left out, and its text returned."""
