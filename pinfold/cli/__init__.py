@@ -11,6 +11,9 @@ from pinfold.cli import startup
 COMMANDS = {
     "run": "Run one codemode script. Needs no model.",
     "exec": "Run one command in the sandbox.",
+    "diff": "Show what a run changed.",
+    "undo": "Revert a run.",
+    "apply": "Take over the changes of a private copy.",
     "auth": "Manage providers' keys.",
     "image": "Build the Docker image.",
     "trust": "Decide what a project may load.",

@@ -22,6 +22,7 @@ from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import ending_signals, run_until_signal
 from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.errors import SetupError
+from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.project import SandboxOptions, open_project_sandbox
 from pinfold.isolation import Process, Sandbox, SandboxError
@@ -56,7 +57,8 @@ async def _execute(
             Path.cwd(), agent_dir, options, show_notice, choice, ask=terminal_prompt()
         )
     extensions.announce()
-    async with open_project_sandbox(extensions.project, show_notice) as sandbox:
+    checkpoints = Checkpoints(extensions.project, show_notice, f"exec {' '.join(command)}")
+    async with open_project_sandbox(extensions.project, show_notice, checkpoints) as sandbox:
         if not sandbox.backend.runs_commands:
             raise SetupError(
                 f"The {sandbox.name} sandbox runs no commands. Pick one that does with "

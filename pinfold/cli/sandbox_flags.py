@@ -45,6 +45,9 @@ def _collect(
         list[str] | None, _flag("--pass-env", "NAME", "Give commands this variable.")
     ] = None,
     read_only: Annotated[bool, _flag("--read-only", None, "Protect the workspace.")] = False,
+    copy: Annotated[
+        bool, _flag("--copy", None, "Work on a private copy of the workspace.")
+    ] = False,
     ignore_scripts: Annotated[
         bool, _flag("--ignore-scripts", None, "Turn package managers' install scripts off.")
     ] = False,
@@ -67,7 +70,9 @@ def _collect(
     flags = {key: value for key, value in locals().items() if key in Policy.model_fields}
     given = {key: value for key, value in flags.items() if value is not None and value is not False}
     policy = jsonfile.validate(Policy, given, "Bad flag")
-    return SandboxOptions(sandbox, image, runtime, policy_file, policy, yolo, ci, approve)
+    return SandboxOptions(
+        sandbox, image, runtime, policy_file, policy, yolo, ci, approve, copy=copy
+    )
 
 
 def with_sandbox_flags(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -17,7 +17,9 @@ from pinfold.core.queues import Queues
 from pinfold.core.retry import Retrier
 from pinfold.core.session import BashExecution, Message, Session, rewind_point
 from pinfold.errors import SetupError
+from pinfold.harness import copies
 from pinfold.harness.agent_state import AgentState
+from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.commands import Commands
 from pinfold.harness.compactor import Compactor
 from pinfold.harness.conversation import Conversation
@@ -54,10 +56,11 @@ class Agent(AgentState):
         sessions: SessionFolder,
         session: Session,
         instructions: Instructions,
+        checkpoints: Checkpoints,
     ) -> None:
         settings = extensions.project.settings
         self.extensions, self.models, self.sessions = extensions, models, sessions
-        self._options = options
+        self._options, self.checkpoints = options, checkpoints
         self.commands = Commands()
         self.commands.providers.append(lambda: extensions.registry.commands.values())
         self.outcome = Outcome(None)
@@ -184,7 +187,8 @@ class Agent(AgentState):
         Its output comes in `bash_execution_update` events that carry `id`. Raises `ToolError` if
         the command could not be run.
         """
-        return await self._shell.run(command, exclude_from_context, id)
+        async with self.checkpoints.run(f"!{command}"):
+            return await self._shell.run(command, exclude_from_context, id)
 
     async def abort_bash(self) -> None:
         await self._shell.abort()
@@ -199,7 +203,10 @@ class Agent(AgentState):
     async def _run(self, prompt: UserMessage) -> Outcome:
         outcome = Outcome(None, RuntimeError("Pinfold itself failed."))
         try:
-            outcome = await self._conversation.run(self._loop, self.queues, prompt)
+            # An abort that comes while the run's end is being recorded has nothing left to stop.
+            with suppress(asyncio.CancelledError):
+                async with self.checkpoints.run(text_of(prompt.content)):
+                    outcome = await self._conversation.run(self._loop, self.queues, prompt)
         finally:
             self._running, self.outcome = None, outcome
             self._activity.release()
@@ -319,6 +326,7 @@ class Agent(AgentState):
             moved = f"The session began in {session.cwd}, and goes on in {self.project.cwd}."
             self._notify(Notice("warning", moved))
         session.record_interrupted_calls()
+        copies.tie(session, self.sandbox)
         self.set_model(model, thinking or thinking_level(session.thinking_level))
 
     def _announce_entry(self, entry: Json) -> None:

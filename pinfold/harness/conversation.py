@@ -51,10 +51,15 @@ class Conversation:
         return [change] if change else []
 
     async def next_request(self) -> Request:
+        sandbox = self._toolbox.sandbox
+        await sandbox.bring_home()
+        if sandbox.checkpoint and not sandbox.is_idle:
+            # A server in the sandbox can change files with no command or write of ours.
+            await sandbox.checkpoint()
         if self._call_failed:
             self._call_failed = False
             # If the sandbox cannot start, this raises, and the model is not left to flounder.
-            await self._toolbox.sandbox.facts()
+            await sandbox.facts()
         await self._compactor.compact_if_due(self.session, self.model)
         return Request(
             # Providers leave images out for a model that takes none.

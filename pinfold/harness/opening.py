@@ -7,6 +7,8 @@ from pathlib import Path
 from pinfold.core.messages import Json
 from pinfold.core.session import Session
 from pinfold.harness.agent import Agent
+from pinfold.harness.checkpoints import Checkpoints
+from pinfold.harness.copies import tie_of
 from pinfold.harness.extensions import Extensions
 from pinfold.harness.instructions import load_instructions
 from pinfold.harness.models import Models
@@ -32,12 +34,19 @@ async def start_agent(
     open_session: Callable[[SessionFolder], Session],
     notify: Notify,
 ) -> AsyncIterator[Agent]:
-    """The sandbox is started first, so that it comes up while all else is done."""
+    """The sandbox is started once the session has named its copy, and comes up meanwhile."""
     project, notices = extensions.project, Notices(notify)
     async with AsyncExitStack() as stack:
         # It is closed after the sandbox, whose last checks may have denials to record.
         closing_last = await stack.enter_async_context(AsyncExitStack())
-        sandbox = await stack.enter_async_context(open_project_sandbox(project, notices.receive))
+        sessions = session_folder(project, options.session_dir)
+        session = closing_last.enter_context(open_session(sessions))
+        checkpoints = Checkpoints(project, notices.receive, f"session {session.id}")
+        copy, owner = tie_of(session) or (None, session.id)
+        opening = open_project_sandbox(
+            project, notices.receive, checkpoints, resume_copy=copy, fork_copy=owner != session.id
+        )
+        sandbox = await stack.enter_async_context(opening)
         models = _models(project, options.api_key)
         stack.push_async_callback(models.aclose)
         store = _SessionStore(lambda: agent.session)
@@ -45,12 +54,18 @@ async def start_agent(
             project, sandbox, options.tools, store, lambda: _variables(agent)
         )
         instructions = load_instructions(project, sandbox.plan, options)
-        sessions = session_folder(project, options.session_dir)
-        session = closing_last.enter_context(open_session(sessions))
         agent: Agent = Agent(
-            extensions, options, toolbox, notices, models, sessions, session, instructions
+            extensions,
+            options,
+            toolbox,
+            notices,
+            models,
+            sessions,
+            session,
+            instructions,
+            checkpoints,
         )
-        notices.session = lambda: agent.session
+        notices.session = checkpoints.session = lambda: agent.session
         closing_last.callback(lambda: agent.session.close())
         await stack.enter_async_context(extensions.attached(toolbox, agent))
         stack.push_async_callback(agent.close)
@@ -59,10 +74,13 @@ async def start_agent(
 
 @asynccontextmanager
 async def start_tools(
-    extensions: Extensions, choice: ToolChoice, notify: Notify
+    extensions: Extensions,
+    choice: ToolChoice,
+    notify: Notify,
+    checkpoints: Checkpoints | None = None,
 ) -> AsyncIterator[Toolbox]:
     """The sandbox, tools and hooks that an agent would have, for a command that has no model."""
-    async with open_project_sandbox(extensions.project, notify) as sandbox:
+    async with open_project_sandbox(extensions.project, notify, checkpoints) as sandbox:
         toolbox = await open_toolbox(extensions.project, sandbox, choice)
         toolbox.dispatcher.emit = lambda event: extensions.hooks.watch(event)
         async with extensions.attached(toolbox):

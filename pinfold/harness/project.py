@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pinfold import jsonfile
 from pinfold.errors import SetupError
+from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.hosts import saved_hosts
 from pinfold.harness.resources import Resources, read_resources
 from pinfold.harness.settings import Settings, user_settings, with_project
@@ -29,6 +30,9 @@ from pinfold.isolation.layers import limited, stacked, taken_away
 from pinfold.isolation.plan import Notify
 from pinfold.isolation.trust import TrustDecider, TrustStore, decide_trust
 
+if TYPE_CHECKING:
+    from pinfold.isolation.checkpoints.copies import CopyRequest
+
 
 @dataclass(frozen=True)
 class SandboxOptions:
@@ -44,6 +48,7 @@ class SandboxOptions:
     approve: bool | None = None
     uplink: Uplink | None = None
     """Given where a person can be asked about a host that the policy does not allow."""
+    copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -146,9 +151,23 @@ async def load_project(
 
 
 @asynccontextmanager
-async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterator[Sandbox]:
-    """Check the backend and start its worker in the background."""
+async def open_project_sandbox(
+    project: Project,
+    notify: Notify,
+    checkpoints: Checkpoints | None = None,
+    *,
+    resume_copy: str | None = None,
+    fork_copy: bool = False,
+) -> AsyncIterator[Sandbox]:
+    """Check the backend and start its worker in the background. Its changes are recorded."""
     options, settings = project.options, project.settings
+    checkpoints = checkpoints or Checkpoints(project, notify)
+
+    def which_copy() -> "CopyRequest":
+        from pinfold.isolation.checkpoints.copies import CopyRequest
+
+        return CopyRequest(checkpoints.label, resume_copy, fork_copy, settings.checkpoints.limits)
+
     in_container = project.backend == "docker"
     opening = open_sandbox(
         project.backend,
@@ -161,8 +180,14 @@ async def open_project_sandbox(project: Project, notify: Notify) -> AsyncIterato
         notify=notify,
         uplink=options.uplink,
         wait=False,
+        copy=options.copy or resume_copy is not None,
+        which_copy=which_copy,
+        checkpoint=checkpoints.before_change if settings.checkpoints.enabled else None,
     )
-    async with opening as sandbox:
+    async with AsyncExitStack() as stack:
+        # The last state is recorded once nothing in the sandbox can change it any more.
+        stack.push_async_callback(checkpoints.close)
+        checkpoints.sandbox = sandbox = await stack.enter_async_context(opening)
         if options.ci and project.backend == "auto" and not sandbox.backend.runs_commands:
             raise SetupError(
                 "--ci found no sandbox with a shell; `pinfold doctor` says why. "

@@ -44,6 +44,7 @@ async def open_agent(
     image: str | None = None,
     runtime: str | None = None,
     policy: Policy | None = None,
+    copy: bool = False,
     trust: bool | TrustDecider | None = None,
     tools: Sequence[Tool | ToolFunction] | Mapping[str, ToolFunction] = (),
     only_tools: Sequence[str] | None = None,
@@ -91,7 +92,9 @@ async def open_agent(
     loaded = await load_extensions(
         Path(cwd).expanduser(),
         Path(agent_dir).expanduser().absolute() if agent_dir else default_agent_dir(),
-        SandboxOptions(sandbox, image, runtime, policy=policy or Policy(), approve=approve),
+        SandboxOptions(
+            sandbox, image, runtime, policy=policy or Policy(), approve=approve, copy=copy
+        ),
         notify,
         ExtensionChoice(given, discover_extensions, extension_flags or {}),
         ui=ui,

@@ -1,7 +1,7 @@
 """`settings.json`: Pi's keys and ours. Keys that Pinfold has no use for are left alone."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from pydantic.alias_generators import to_camel
@@ -14,8 +14,11 @@ from pinfold.core.queues import QueueMode
 from pinfold.core.retry import RetrySettings
 from pinfold.isolation import Policy
 
+if TYPE_CHECKING:
+    from pinfold.isolation.checkpoints.scope import Limits
+
 # A project chooses neither its boundary nor its own trust, however much it is trusted.
-_USERS_ALONE = ("defaultProjectTrust", "sandbox", "runtime", "policy")
+_USERS_ALONE = ("defaultProjectTrust", "sandbox", "runtime", "policy", "checkpoints")
 
 
 class ImageSettings(Record):
@@ -29,6 +32,25 @@ class CodemodeSettings(Record):
     """The path of another copy of the QuickJS engine."""
     memory_mb: int | None = Field(default=None, ge=4, le=4095)
     compute_seconds: PositiveFloat | None = None
+
+
+class CheckpointSettings(Record):
+    enabled: bool = True
+    max_file_mb: PositiveFloat = 100
+    max_workspace_gb: PositiveFloat = 20
+    max_history_gb: PositiveFloat = 2
+    max_days: PositiveFloat = 30
+
+    @property
+    def limits(self) -> "Limits":
+        from pinfold.isolation.checkpoints.scope import Limits
+
+        return Limits(
+            file_bytes=int(self.max_file_mb * 2**20),
+            workspace_bytes=int(self.max_workspace_gb * 2**30),
+            history_bytes=int(self.max_history_gb * 2**30),
+            days=self.max_days,
+        )
 
 
 class Settings(Record):
@@ -54,6 +76,7 @@ class Settings(Record):
     image: str | None = None
     runtime: str | None = None
     policy: Policy = Field(default_factory=Policy)
+    checkpoints: CheckpointSettings = Field(default_factory=CheckpointSettings)
 
 
 def user_settings(agent_dir: Path) -> Settings:

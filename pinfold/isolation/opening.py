@@ -1,14 +1,17 @@
 """Puts a sandbox together from a backend, a policy and a workspace."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinfold.isolation.backends import choose_backend
 from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.ceiling import read_ceiling, require_boundary, under_ceiling
 from pinfold.isolation.companion import Companion
+from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.network.companions import network_companions
 from pinfold.isolation.network.uplink import Uplink
 from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
@@ -17,6 +20,10 @@ from pinfold.isolation.protections import protected
 from pinfold.isolation.sandbox import Sandbox, StrPath
 from pinfold.isolation.supervisor import Supervisor
 from pinfold.isolation.watch import file_companions
+from pinfold.locations import default_agent_dir
+
+if TYPE_CHECKING:
+    from pinfold.isolation.checkpoints.copies import CopyRequest
 
 
 @asynccontextmanager
@@ -32,6 +39,9 @@ async def open_sandbox(
     notify: Notify = lambda notice: None,
     uplink: Uplink | None = None,
     wait: bool = True,
+    copy: bool = False,
+    which_copy: "Callable[[], CopyRequest] | None" = None,
+    checkpoint: Callable[[], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Sandbox]:
     """Open a sandbox. When the block ends, so does everything in it.
 
@@ -39,7 +49,9 @@ async def open_sandbox(
     `SandboxUnavailable` if the backend fails its check. Without `wait`, the worker starts in
     the background, and a failure to start is raised by the first call. An `uplink` replaces
     how the proxy resolves, dials, and asks about hosts that the policy does not allow.
-    `agent_dir` is kept from the sandbox, as the default agent folder always is.
+    `agent_dir` is kept from the sandbox, as the default agent folder always is. With `copy`, or
+    on a remote backend, a private copy stands in for the workspace: a new one, unless
+    `which_copy` says otherwise. `checkpoint` is awaited before each command and write.
     """
     folder = Path(cwd or workspace or ".").resolve()
     root = Path(workspace).resolve() if workspace else find_workspace(folder)
@@ -52,18 +64,40 @@ async def open_sandbox(
         require_boundary(ceiling, chosen)
     if chosen.confines:
         plan = protected(plan, chosen, Path(agent_dir) if agent_dir else None)
-    companions = _companions(chosen, plan, uplink)
-    supervisor = Supervisor(chosen, plan, companions)
-    supervisor.launch()
-    try:
+    plan, private = replace(plan, is_recorded=checkpoint is not None), None
+    async with AsyncExitStack() as stack:
+        if copy or chosen.is_remote:
+            from pinfold.isolation.checkpoints.copies import CopyRequest, open_copy
+
+            _require_copies(chosen)
+            keeper = Path(agent_dir) if agent_dir else default_agent_dir()
+            request = (which_copy or CopyRequest)()
+            private, plan = await stack.enter_async_context(open_copy(plan, keeper, request))
+        companions = _companions(chosen, plan, uplink)
+        supervisor = Supervisor(chosen, plan, companions)
+        sandbox = Sandbox(chosen, plan, supervisor, companions)
+        sandbox.copy, sandbox.checkpoint = private, checkpoint
+        stack.push_async_callback(_close, supervisor, companions)
+        stack.push_async_callback(sandbox.bring_home)
+        supervisor.launch()
         # Either way the start is under way before the caller goes on with work of its own.
         await (supervisor.worker() if wait else asyncio.sleep(0))
-        yield Sandbox(chosen, plan, supervisor, companions)
-    finally:
-        await supervisor.close()
-        for companion in companions:
-            companion.after_change()
-            companion.close()
+        yield sandbox
+
+
+def _require_copies(backend: Backend) -> None:
+    if not (backend.takes_copy or backend.is_remote):
+        raise SandboxUnavailable(
+            f"The {backend.name} backend cannot keep the real workspace out of reach, so it "
+            "cannot work on a copy. Choose another with --sandbox, or drop --copy."
+        )
+
+
+async def _close(supervisor: Supervisor, companions: list[Companion]) -> None:
+    await supervisor.close()
+    for companion in companions:
+        companion.after_change()
+        companion.close()
 
 
 def _companions(backend: Backend, plan: Plan, uplink: Uplink | None) -> list[Companion]:

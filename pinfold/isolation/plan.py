@@ -40,6 +40,8 @@ class Plan:
     runtime: str | None = None
     is_confined: bool = False
     """Whether the backend has a boundary. The protections are then among `paths`."""
+    is_recorded: bool = False
+    """Whether checkpoints are taken. They then name the changed files that the host may run."""
     sources: Mapping[Path, Path] = field(default_factory=dict)
     """With a private copy: for a folder inside, the host folder that holds its content."""
 

@@ -8,7 +8,7 @@ from pinfold.isolation.paths import Stamp, stamp, walk
 
 # Read as commands by shells, editors, git's helpers, package managers and agents, without being
 # asked to. A build file is not listed: whoever runs a build expects it to run the project's code.
-_RUN_BY_THE_HOST = frozenset(
+RUN_BY_THE_HOST = frozenset(
     (
         *(".envrc", "mise.toml", ".mise.toml", ".exrc", ".nvim.lua", ".dir-locals.el"),
         *(".vscode", ".zed", ".run", "runConfigurations", ".devcontainer", ".devcontainer.json"),
@@ -18,6 +18,7 @@ _RUN_BY_THE_HOST = frozenset(
         *(".github", ".gitlab-ci.yml"),
     )
 )
+HOST_RUN_NOTICE = "Review these changed files, which programs on the host may run"
 
 
 class Survey(NamedTuple):
@@ -29,7 +30,7 @@ class Survey(NamedTuple):
 def survey(workspace: Path) -> Survey:
     found = Survey([], [], {})
     for entry in walk(workspace):
-        if entry.name in _RUN_BY_THE_HOST:
+        if entry.name in RUN_BY_THE_HOST:
             # Through a link too, since an edit of its target changes what is run.
             real = Path(os.path.realpath(entry))
             inner = walk(real) if real.is_relative_to(workspace) else ()

@@ -18,7 +18,7 @@ from pinfold.isolation.link import Link
 from pinfold.isolation.paths import Stamp, access_to, deciding, stamp
 from pinfold.isolation.plan import Notice, Plan, listing
 from pinfold.isolation.supervisor import Worker
-from pinfold.isolation.survey import survey
+from pinfold.isolation.survey import HOST_RUN_NOTICE, survey
 
 if TYPE_CHECKING:
     from pinfold.isolation.git.ledger import Ledger
@@ -94,10 +94,10 @@ class WorkspaceWatch(Companion):
             work_trees, bare, now = survey(self._plan.workspace)
             self._ledger.add(work_trees, bare)
             self._ledger.check_changes()
-        if changed := {path for path, _ in now.items() - self._host_run_files.items()}:
+        changed = {path for path, _ in now.items() - self._host_run_files.items()}
+        if changed and not self._plan.is_recorded:
             names = listing(map(Path, changed), self._plan.workspace)
-            message = f"Review these changed files, which programs on the host may run: {names}"
-            self._plan.notify(Notice("warning", message))
+            self._plan.notify(Notice("warning", f"{HOST_RUN_NOTICE}: {names}"))
 
     async def _patrol(self) -> None:
         while True:

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from pinfold.alignment import shared_lines
 from pinfold.core.tool import ToolError
 from pinfold.tools.editing import apply_splices, describe_changes, plan_splices
-from pinfold.tools.editing.alignment import shared_lines
 from pinfold.tools.editing.occurrences import ABSENT, AMBIGUOUS, locate, locate_in_one_pass
 from pinfold.tools.editing.splices import Splice
 from pinfold.tools.editing.views import folded

@@ -35,6 +35,16 @@ def tracked_among(paths: Iterable[Path], workspace: Path) -> set[Path]:
     return {path for path in paths if any(tracks(folder, path) for folder in path.parents)}
 
 
+def tracked_folders_named(name: str, repository: Repository, workspace: Path) -> set[str]:
+    """The folders of that name, at any depth, that hold something tracked."""
+    found = set()
+    for _, path in _entries(repository, workspace, having=os.fsencode(name)):
+        if name in path:
+            steps = path.split("/")
+            found |= {"/".join(steps[: at + 1]) for at, step in enumerate(steps) if step == name}
+    return found
+
+
 def submodules(repository: Repository, workspace: Path) -> list[str]:
     """The folders that `git status` enters as repositories, with or without `.gitmodules`."""
     return [name for mode, name in _entries(repository, workspace, _GITLINK) if mode == _GITLINK]
@@ -44,21 +54,24 @@ def _entries(repository: Repository, workspace: Path, having: bytes) -> Iterator
     for file in scan(repository.git_dir):
         if file.name == "index" or file.name.startswith("sharedindex."):
             index = read(Path(file), workspace, _MAX_INDEX)
-            if index.startswith(b"DIRC") and having in index:
+            # Version 4 does not spell its names out.
+            if index.startswith(b"DIRC") and (having in index or index[7:8] == b"\4"):
                 config = Config([repository.common_dir / "config"], workspace)
                 hash_size = 32 if config.get("extensions.objectformat") == "sha256" else 20
                 # Git stops at a damaged entry too.
                 with suppress(ValueError, IndexError, struct.error):
-                    yield from _parse(index, hash_size)
+                    for fields, name in parse_index(index, hash_size):
+                        yield fields[24:28], name
 
 
-def _parse(index: bytes, hash_size: int) -> Iterator[tuple[bytes, str]]:
+def parse_index(index: bytes, hash_size: int) -> Iterator[tuple[bytes, str]]:
+    """Each entry's fields of fixed size, and its name."""
     version, count = struct.unpack_from("!II", index, 4)
     start, name = 12, b""
     for _ in range(count):
-        mode = index[start + 24 : start + 28]
         (flags,) = struct.unpack_from("!H", index, start + 40 + hash_size)
         at = start + 42 + hash_size + (2 if flags & _EXTENDED else 0)
+        fields = index[start:at]
         if version == 4:
             # A name is the one before it, less some bytes at its end, and then the rest.
             dropped = index[at] & 0x7F
@@ -70,4 +83,4 @@ def _parse(index: bytes, hash_size: int) -> Iterator[tuple[bytes, str]]:
         else:
             end = index.index(0, at)
             name, start = index[at:end], start + (end - start + 8) // 8 * 8
-        yield mode, os.fsdecode(name)
+        yield fields, os.fsdecode(name)

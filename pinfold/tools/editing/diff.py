@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pinfold.alignment import shared_lines
 from pinfold.core.messages import Json
 from pinfold.core.tool import printable
-from pinfold.tools.editing.alignment import shared_lines
 from pinfold.tools.editing.splices import Splice, apply_splices, split_lines
 from pinfold.tools.truncation import MAX_LINES
 

@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
+from pinfold.alignment import shared_lines
 from pinfold.core.tool import ToolError
-from pinfold.tools.editing.alignment import shared_lines
 from pinfold.tools.editing.nearest import nearest_match
 from pinfold.tools.editing.occurrences import ABSENT, AMBIGUOUS, locate
 from pinfold.tools.editing.splices import Splice, apply_splices
