@@ -67,10 +67,11 @@ class Job(NamedTuple):
     """How each tool result in the last request must end."""
     has_script: bool = False
     resumes: bool = False
+    rounds: int = 3
 
 
 JOBS = {
-    "turn": Job("one turn"),
+    "turn": Job("one turn", rounds=15),
     "reads": Job(
         "200 turns of read",
         [call("read", path=file_name(n)) for n in range(200)],
@@ -211,10 +212,10 @@ def add_turn(session: Session, number: int) -> str:
     return str(prompt["id"])
 
 
-def compare(bench: Bench, job: Job, rounds: int) -> list[Cost]:
+def compare(bench: Bench, job: Job, rounds: int | None) -> list[Cost]:
     """Pinfold's cost, and Pi's."""
     runs: dict[str, list[Cost]] = {who: [] for who in bench.commands}
-    for _ in range(1 + rounds):
+    for _ in range(1 + (rounds or job.rounds)):
         for who in runs:
             runs[who].append(bench.run(who, job))
     return [
@@ -227,7 +228,7 @@ def compare(bench: Bench, job: Job, rounds: int) -> list[Cost]:
     ]
 
 
-def report_jobs(bench: Bench, jobs: Sequence[Job], rounds: int) -> bool:
+def report_jobs(bench: Bench, jobs: Sequence[Job], rounds: int | None) -> bool:
     costs = [(job.title, *compare(bench, job, rounds)) for job in jobs]
     fast = print_comparisons(
         "Pi", [Comparison(title, ours.ms, pi.ms, TARGET) for title, ours, pi in costs]
@@ -309,12 +310,12 @@ def report_prompt(bench: Bench) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
-    parser.add_argument("--rounds", type=int, default=5, help="timed runs of each side")
+    parser.add_argument("--rounds", type=int, help="timed runs a side: 3, or 15 of one turn")
     arguments = parser.parse_args()
     rows = arguments.rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
-    if arguments.rounds < 1:
+    if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     adopt_orphans()
     met = True
