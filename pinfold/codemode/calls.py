@@ -2,23 +2,27 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter
 
 from pinfold.codemode import wire
 from pinfold.codemode.eager import EagerStarter
-from pinfold.codemode.types import MIB, Call, Limits, ToolFunction
+from pinfold.codemode.types import MIB, Call, LateTools, Limits, ToolFunction
 
 _RECORDED_CHARS_EACH = 16 * 1024
 _RECORDED_CHARS = 4 * MIB
 _NOT_RECORDED = "(not recorded: too large)"
 # A tool gets this long to clean up before it is cancelled again.
 _CLEAN_UP_SECONDS = 2
+_MAX_NAME_CHARS = 200
+
+Target = tuple[str, ToolFunction | LateTools]
 
 
 class Calls:
     def __init__(
         self,
-        targets: Sequence[tuple[str, ToolFunction]],
+        targets: Sequence[Target],
         limits: Limits,
         inbox: wire.Inbox,
         on_answer: Callable[[], None],
@@ -46,6 +50,10 @@ class Calls:
         ):
             raise wire.ProtocolError("a call outside the limits")
         name, function = self._targets[target]
+        if isinstance(function, LateTools):
+            name, _, arguments = arguments.partition("\n")
+            name = name[:_MAX_NAME_CHARS]
+            function = partial(function.call, name)
         record = Call(name, _NOT_RECORDED)
         self.records.append(record)
         self._chars_in_flight += len(arguments)

@@ -9,12 +9,22 @@ from pathlib import Path
 from time import perf_counter
 
 from pinfold.codemode import engine, wire
-from pinfold.codemode.calls import Calls
+from pinfold.codemode.calls import Calls, Target
 from pinfold.codemode.driver import Driver
 from pinfold.codemode.names import script_names
 from pinfold.codemode.source import Script
 from pinfold.codemode.transcript import Transcript
-from pinfold.codemode.types import JSON, MIB, Limits, Result, ScriptError, ScriptTool, StoreWrites
+from pinfold.codemode.types import (
+    JSON,
+    MIB,
+    LateTools,
+    Limits,
+    Result,
+    ScriptError,
+    ScriptTool,
+    StoreWrites,
+    ToolFunction,
+)
 from pinfold.codemode.wasmtime_api import WasmError
 
 _TURN_SECONDS = 0.001
@@ -56,6 +66,8 @@ class Execution:
         self,
         script: Script,
         tools: Mapping[str, ScriptTool],
+        functions: Mapping[str, ToolFunction],
+        late_tools: LateTools | None,
         limits: Limits,
         store: Mapping[str, JSON],
         abort: asyncio.Event | None,
@@ -67,8 +79,15 @@ class Execution:
         self._alarm = _Alarm()
         self._transcript = Transcript(script, limits)
         self._inbox = wire.Inbox()
-        self._inbox.put(0, True, _opening_message(script, tools, limits, store))
-        targets = [(name, tool.call) for name, tool in tools.items()]
+        opening = _opening_message(script, tools, limits, store)
+        targets: list[Target] = [(name, tool.call) for name, tool in tools.items()]
+        if functions:
+            opening["functions"] = tuple(name.rpartition(".") for name in functions)
+            targets += functions.items()
+        if late_tools:
+            opening["latePrefix"] = late_tools.prefix.lower()
+            targets.append((late_tools.prefix, late_tools))
+        self._inbox.put(0, True, opening)
         self._calls = Calls(targets, limits, self._inbox, self._alarm.ring)
 
     async def run(self, engine_path: Path | None) -> Result:

@@ -4,7 +4,16 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
-from pinfold.codemode.types import JSON, Limits, Result, ScriptError, Tools, described
+from pinfold.codemode.types import (
+    JSON,
+    LateTools,
+    Limits,
+    Result,
+    ScriptError,
+    ToolFunction,
+    Tools,
+    described,
+)
 from pinfold.codemode.typescript import declarations
 
 
@@ -12,16 +21,21 @@ class Codemode:
     """Runs scripts against a set of tools. It is cheap to make, and runs any number at once.
 
     `engine` names another copy of the pinned QuickJS build, in place of the installed one.
+    `functions` become async globals, named like `api` or `models.classify`. Each gets the list of
+    the script's arguments, and its None is `undefined`. Their calls count as tool calls do.
     """
 
     def __init__(
         self,
         tools: Tools | None = None,
         *,
+        functions: Mapping[str, ToolFunction] | None = None,
+        late_tools: LateTools | None = None,
         limits: Limits | None = None,
         engine: Path | None = None,
     ) -> None:
         self._tools = described(tools or {})
+        self._functions, self._late_tools = functions or {}, late_tools
         self._limits = limits or Limits()
         self._engine = None if engine is None else Path(engine)
 
@@ -55,5 +69,7 @@ class Codemode:
             script = parse_script(source)
         except SourceError as error:
             return Result(error=ScriptError("script", str(error)))
-        execution = Execution(script, self._tools, self._limits, store or {}, abort)
+        execution = Execution(
+            script, self._tools, self._functions, self._late_tools, self._limits, store or {}, abort
+        )
         return await execution.run(self._engine)

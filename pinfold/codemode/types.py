@@ -32,6 +32,18 @@ class ScriptTool:
 Tools: TypeAlias = Mapping[str, ToolFunction | ScriptTool]
 
 
+@dataclass(frozen=True, slots=True)
+class LateTools:
+    """Tools that may come into being while a script runs.
+
+    A call to an unknown name that starts with `prefix`, in any letter case, becomes
+    `call(name, args)`.
+    """
+
+    prefix: str
+    call: Callable[[str, Any], Awaitable[JSON]]
+
+
 def described(tools: Tools) -> dict[str, ScriptTool]:
     """The tools with each bare function wrapped."""
     return {

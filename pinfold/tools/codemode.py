@@ -3,13 +3,21 @@
 import asyncio
 import json
 import time
-from collections.abc import Collection, Iterable
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-from pinfold.codemode import Codemode, Result, ScriptError, ScriptTool, TextOutput
+from pinfold.codemode import (
+    Codemode,
+    LateTools,
+    Result,
+    ScriptError,
+    ScriptTool,
+    TextOutput,
+    ToolFunction,
+)
 from pinfold.core.dispatcher import Dispatcher, shortened
-from pinfold.core.messages import Json, Text, text_of
+from pinfold.core.messages import Json, Text, Usage, text_of
 from pinfold.core.tool import Arguments, Tool, ToolContext, ToolError, ToolResult
 from pinfold.tools.options import ToolOptions
 from pinfold.tools.progress import Progress
@@ -18,7 +26,15 @@ from pinfold.tools.script_output import render
 from pinfold.tools.spill import SpillFolder
 from pinfold.tools.store import Store
 
+if TYPE_CHECKING:
+    from pinfold.tools.mcp import Upstreams
+
 MAX_LISTED_CALLS = 1000
+LOOKUPS = ("api", "searchTools", "describeTool", "describeNamespace")
+MODELS = ("getModelsOfType", "getAvailableOfType", "getModelOfType", "classify", "generateImages")
+
+ModelFunctions = Callable[[Usage], Mapping[str, ToolFunction]]
+"""Gives one script the functions of `MODELS`, which add what they spend to the usage."""
 
 
 class CodemodeArguments(Arguments):
@@ -33,12 +49,16 @@ class CodemodeTool(Tool):
     scriptable = False
 
     def __init__(self, options: ToolOptions, store: Store, spills: SpillFolder) -> None:
-        self._options, self._store, self._spills = options, store, spills
+        self._options, self._store, self.spills = options, store, spills
+        self.upstreams: Upstreams | None = None
+        self.models: ModelFunctions | None = None
         self.describe([])
 
     def describe(self, tools: Iterable[Tool], shown: Collection[str] = ()) -> None:
         """Make the description fit the dispatcher's tools, of which the model sees `shown`."""
-        self.description = script_guide([tool for tool in tools if tool.scriptable], shown)
+        scriptable = [tool for tool in tools if tool.scriptable]
+        more = [self.upstreams.guide] if self.upstreams else []
+        self.description = script_guide(scriptable, shown, more, has_models=bool(self.models))
         vars(self).pop("spec", None)
 
     def preload(self) -> None:
@@ -46,12 +66,23 @@ class CodemodeTool(Tool):
         Codemode(engine=self._options.engine).preload()
 
     async def run(self, arguments: CodemodeArguments, context: ToolContext) -> ToolResult:
-        calls = _Calls(context)
+        calls = _Calls(context, self.upstreams, self.models)
+        if self.upstreams and "ALL_TOOLS" in arguments.code:
+            await self.upstreams.settle()  # That list is made before the script starts.
         tools = {
             name: ScriptTool(partial(calls.make, name), tool.description)
             for name, tool in context.tools.items()
         }
-        codemode = Codemode(tools, limits=self._options.script_limits, engine=self._options.engine)
+        functions = {name: partial(calls.look_up, name) for name in LOOKUPS}
+        if self.models:
+            functions |= {f"models.{name}": partial(calls.use_model, name) for name in MODELS}
+        codemode = Codemode(
+            tools,
+            functions=functions,
+            late_tools=LateTools("mcp", calls.make_late) if self.upstreams else None,
+            limits=self._options.script_limits,
+            engine=self._options.engine,
+        )
         abort = asyncio.Event()
         with calls.progress:
             # Aborting, unlike cancelling, leaves a result with the output so far.
@@ -70,9 +101,9 @@ class CodemodeTool(Tool):
         return presented
 
     async def _present(self, result: Result, calls: "_Calls") -> ToolResult:
-        content, saved = await render(result, self._spills, self._options.resize_images)
+        content, saved = await render(result, self.spills, self._options.resize_images)
         details = calls.details() | ({"fullOutputPath": saved} if saved else {})
-        return ToolResult(content, details, is_error=not result.ok, value=result)
+        return ToolResult(content, details, is_error=not result.ok, value=result, usage=calls.usage)
 
 
 async def run_script(
@@ -92,8 +123,11 @@ async def run_script(
 class _Calls:
     """Makes a script's calls, and lists them for the screen."""
 
-    def __init__(self, context: ToolContext) -> None:
-        self._context = context
+    def __init__(
+        self, context: ToolContext, upstreams: "Upstreams | None", models: ModelFunctions | None
+    ) -> None:
+        self._context, self._upstreams, self._models = context, upstreams, models
+        self.usage: Usage | None = None
         self._listed: list[Json] = []
         self._count = 0
         self.progress = Progress(context, self._snapshot)
@@ -116,6 +150,25 @@ class _Calls:
         if result.is_error:
             entry["error"] = shortened(text_of(result.content))
         return _for_script(result)
+
+    async def make_late(self, name: str, arguments: Any) -> Any:
+        assert self._upstreams
+        return await self.make(await self._upstreams.locate(name), arguments)
+
+    async def look_up(self, function: str, arguments: list[Any]) -> Any:
+        from pinfold.tools.discovery import Discovery
+
+        discovery = Discovery(self._context, self._upstreams, has_models=bool(self._models))
+        return await discovery.answer(function, arguments)
+
+    async def use_model(self, function: str, arguments: list[Any]) -> Any:
+        return await self._model_functions[function](arguments)
+
+    @cached_property
+    def _model_functions(self) -> Mapping[str, ToolFunction]:
+        assert self._models
+        self.usage = Usage()
+        return self._models(self.usage)
 
     def details(self) -> Json:
         unlisted = self._count - len(self._listed)

@@ -16,6 +16,7 @@ _CLOSING = """\
 Globals: text(value), console.log, image(block), exit(), ALL_TOOLS; store(key, json) and load(key) \
 last across scripts.
 Optional first line: // @options: {"max_output_tokens": 10000, "timeout_ms": 60000}"""
+_MODELS = 'To classify data or make images, see `await api("models")`.'
 _ROWS = """\
 Rows come as one string, '' if none, with paths relative to `path`. \
 Searches skip what git ignores."""
@@ -35,8 +36,10 @@ _SIGNATURES = {
 }
 
 
-def script_guide(tools: Sequence[Tool], shown: Collection[str]) -> str:
-    """`shown` names the tools whose own schemas the model has."""
+def script_guide(
+    tools: Sequence[Tool], shown: Collection[str], more: Sequence[str], *, has_models: bool
+) -> str:
+    """`shown` names the tools whose own schemas the model has. `more` is further lines."""
     built_in = [
         tool.name
         for tool in tools
@@ -50,12 +53,15 @@ def script_guide(tools: Sequence[Tool], shown: Collection[str]) -> str:
     if known:
         lines.append(f"These give their text: {', '.join(known)}.")
     if unknown := [tool for tool in others if tool.name not in known]:
-        lines.append(_declared(unknown))
-    return "\n".join([*lines, _CLOSING])
+        text = declared(unknown)
+        too_long = f"ALL_TOOLS lists {len(unknown)} more, and `await api(name)` describes one."
+        lines.append(text if len(text) <= _MAX_DECLARED_CHARS else too_long)
+    return "\n".join([*lines, *more, *[_MODELS] * has_models, _CLOSING])
 
 
-def _declared(tools: list[Tool]) -> str:
-    text = declarations(
+def declared(tools: Sequence[Tool]) -> str:
+    """The tools as TypeScript."""
+    return declarations(
         {
             tool.name: ScriptTool(
                 _never_called,
@@ -66,9 +72,6 @@ def _declared(tools: list[Tool]) -> str:
             for tool in tools
         }
     )
-    if len(text) > _MAX_DECLARED_CHARS:
-        return f"ALL_TOOLS describes {len(tools)} more."
-    return text
 
 
 async def _never_called(arguments: object) -> None:

@@ -31,10 +31,10 @@ async def render(
         await spill.append(whole.encode())
         await spill.finish()
         images = [item for item in items if isinstance(item, ImageOutput)]
-        items = [_without_middle(whole, tokens * CHARS_PER_TOKEN, spill.hint), *images]
+        items = [without_middle(whole, tokens * CHARS_PER_TOKEN, spill.hint), *images]
     # However little output was asked for, the model must learn what went wrong.
     items += _remarks(result)
-    return [Text(text=header), *await _blocks(items, resize_images)], spill.path
+    return [Text(text=header), *await as_blocks(items, resize_images)], spill.path
 
 
 def _items(result: Result) -> list[str | ImageOutput]:
@@ -68,19 +68,19 @@ def _remarks(result: Result) -> list[str]:
         return [f"[{result.warning}]"] if result.warning else []
     error = _plain(result.error.stack or result.error.message)
     if len(error) > _MAX_ERROR_CHARS:
-        error = _without_middle(error, _MAX_ERROR_CHARS, "")
+        error = without_middle(error, _MAX_ERROR_CHARS, "")
     made = Counter(f"{call.name} ({call.status})" for call in result.calls)
     listed = ", ".join(call if count == 1 else f"{count} x {call}" for call, count in made.items())
     effects = f"\n\nCalls that were made, whose effects remain: {listed}" if made else ""
     return [f"Script error:\n{error}{effects}"]
 
 
-def _without_middle(text: str, keep: int, hint: str) -> str:
+def without_middle(text: str, keep: int, hint: str) -> str:
     notice = f"{len(text) - keep:,} characters are left out here. {hint}".rstrip()
     return f"{text[: keep // 2]}\n[{notice}]\n{text[len(text) - (keep - keep // 2) :]}"
 
 
-async def _blocks(items: list[str | ImageOutput], resize_images: bool) -> list[Content]:
+async def as_blocks(items: list[str | ImageOutput], resize_images: bool) -> list[Content]:
     """Neighbouring texts become one block."""
     blocks: list[Content] = []
     texts: list[str] = []

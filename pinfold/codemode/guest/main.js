@@ -36,10 +36,11 @@ function exit() {
   halt();
 }
 
-async function run({ source, catalog, limits: given, store }) {
+async function run({ source, catalog, functions = [], latePrefix, limits: given, store }) {
   try {
     limits = given;
     defineTools(catalog);
+    defineFunctions(catalog.length, functions, latePrefix);
     fillStore(store);
     const value = await compile(source, "codemode.js")();
     returnedJson = typeof value === "object" ? toJson(value) : stringify(value);

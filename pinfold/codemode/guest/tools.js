@@ -18,8 +18,8 @@ function capture(resolve, reject) {
   newReject = reject;
 }
 
-/** A function that calls the host's function number `target` and gives a promise. */
-function hostFunction(target, name) {
+/** A function that calls the host's function number `target`, with `head` before the JSON. */
+function hostFunction(target, name, head) {
   const { calls: maxCalls, callsInFlight, charsInFlight: maxChars, argumentChars } = limits;
   return (args = {}) => {
     let json;
@@ -31,6 +31,7 @@ function hostFunction(target, name) {
     } catch (error) {
       return new Promise((_, reject) => reject(error));
     }
+    if (head !== undefined) json = head + json;
     if (made >= maxCalls) fail(new RangeError(`The script made more than ${maxCalls} tool calls.`));
     // By the time that a call fails, the frames that made it are gone.
     const stack = (stacks[callSite()] ??= new Error().stack);
@@ -84,8 +85,19 @@ function editDistance(a, b) {
   return row[b.length];
 }
 
+let latePrefix;
+let lateTarget;
+
+/** A tool that the host may have by now. It is kept, so that only the first use is slow. */
+function lateTool(name) {
+  const value = hostFunction(lateTarget, name, name + "\n");
+  defineProperty(tools, name, { value });
+  return value;
+}
+
 /** The only tool that differs from `wanted` in just case and punctuation; else an error. */
 function findTool(wanted) {
+  if (latePrefix && wanted.toLowerCase().startsWith(latePrefix)) return lateTool(wanted);
   const key = folded(wanted);
   const names = allTools.map((tool) => tool.name);
   const matches = names.filter((name) => folded(name) === key);
@@ -120,6 +132,18 @@ function defineTools(catalog) {
     if (ownName !== name) defineProperty(tools, ownName, { value });
     allTools[target] = { name, description };
   }
+}
+
+/** The host numbers its tools first, then its functions, then the late tools. */
+function defineFunctions(first, functions, prefix) {
+  for (let i = 0; i < functions.length; i++) {
+    const { 0: holder, 2: name } = functions[i];
+    let call; // made on first use: most scripts call none of these
+    (holder ? (globalThis[holder] ??= {}) : globalThis)[name] = async (...args) =>
+      (await (call ??= hostFunction(first + i, name))(args)) ?? undefined;
+  }
+  latePrefix = prefix;
+  lateTarget = first + functions.length;
 }
 
 expose({ tools, ALL_TOOLS: allTools });
