@@ -14,6 +14,7 @@ COMMANDS = {
     "diff": "Show what a run changed.",
     "undo": "Revert a run.",
     "apply": "Take over the changes of a private copy.",
+    "mcp": "Manage MCP servers, or be one.",
     "auth": "Manage providers' keys.",
     "image": "Build the Docker image.",
     "trust": "Decide what a project may load.",

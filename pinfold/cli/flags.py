@@ -19,6 +19,14 @@ ExcludeTools = Annotated[
     list[str] | None,
     Option("--exclude-tools", "-xt", metavar="LIST", help="Take these tools away."),
 ]
+NoMcp = Annotated[bool, Option("--no-mcp", help="Start no MCP server.")]
+MaxCost = Annotated[
+    float | None, Option("--max-cost", metavar="DOLLARS", help="Stop once this much is spent.")
+]
+
+
+def taken_away(exclude_tools: list[str] | None, no_mcp: bool) -> list[str]:
+    return [*(split_lists(exclude_tools) or ()), *["mcp__*"] * no_mcp]
 
 
 def agent_folder(given: Path | None) -> Path:

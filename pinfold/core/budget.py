@@ -34,6 +34,10 @@ class Budget:
         """The limit that has been reached, if any."""
         if self.max_turns is not None and self.turns >= self.max_turns:
             return f"--max-turns {self.max_turns}"
+        return self.cost_reached
+
+    @property
+    def cost_reached(self) -> str | None:
         if self.max_cost is not None and self.cost >= self.max_cost:
             return f"--max-cost {self.max_cost:g}, having spent ${self.cost:.4f}"
         return None

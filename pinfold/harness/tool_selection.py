@@ -12,6 +12,7 @@ from pinfold.isolation.plan import Notify
 DEFAULT = ("read", "bash", "edit", "write", "codemode")
 SEARCH = ("grep", "find", "ls")
 SHELLS = ("bash", "powershell")
+MCP_RESOURCES = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
 
 
 class Selection(NamedTuple):
@@ -78,6 +79,7 @@ def _name(entry: str) -> str:
 
 
 def _fault(name: str, known: list[str]) -> str | None:
-    if "*" in name or name in known:
+    # Which tools the MCP servers have is known only once they have connected.
+    if "*" in name or name in known or name.startswith("mcp__") or name in MCP_RESOURCES:
         return None
     return f"There is no tool {name!r}.{did_you_mean(name, known)} The tools: {', '.join(known)}."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinfold.codemode import Limits
 from pinfold.core.dispatcher import Dispatcher
@@ -14,6 +15,9 @@ from pinfold.harness.project import Project
 from pinfold.harness.tool_selection import Selection, select_tools
 from pinfold.isolation import Sandbox
 from pinfold.tools import CodemodeTool, Store, ToolOptions, builtin_tools
+
+if TYPE_CHECKING:
+    from pinfold.harness.mcp.servers import Servers
 
 
 class Toolbox:
@@ -33,6 +37,16 @@ class Toolbox:
         self.offered: list[str] = []
         self._own, self._select, self._scripts_only = dict(self.known), select, scripts_only
         self._extended: set[str] = set()
+        self.codemode = next(tool for tool in tools if isinstance(tool, CodemodeTool))
+        self.mcp: Servers | None = None
+        self.supplied: dict[str, Tool] = {}
+        """The servers' tools. They are not among the known, and the prompt does not list them."""
+        self._direct: Sequence[str] = ()
+
+    def supply(self, tools: Sequence[Tool], direct: Sequence[str]) -> None:
+        """Put these in place of the servers' last tools. The model is offered the `direct` ones."""
+        self.supplied, self._direct = {tool.name: tool for tool in tools}, direct
+        self.use(self.offered, list(self.dispatcher.tools))
 
     def extend(self, tools: Sequence[Tool], for_scripts: Collection[str]) -> None:
         """Put these in place of the extensions' last tools, and apply the user's choice anew."""
@@ -48,9 +62,10 @@ class Toolbox:
         )
 
     def use(self, offered: Sequence[str], for_scripts: Sequence[str] = ()) -> None:
-        """Allow just these of the known tools."""
-        tools = {name: self.known[name] for name in (*offered, *for_scripts)}
-        self.dispatcher.tools, self.offered = tools, list(offered)
+        """Allow just these of the known tools, and all that are supplied."""
+        tools = {name: self.known[name] for name in offered}
+        tools |= {name: self.known[name] for name in for_scripts if name in self.known}
+        self.dispatcher.tools, self.offered = self.supplied | tools, list(offered)
         if isinstance(codemode := tools.get("codemode"), CodemodeTool):
             if self._scripts_only and codemode.name in offered:
                 self.offered = [name for name in offered if not tools[name].scriptable]
@@ -63,7 +78,8 @@ class Toolbox:
         self.use(others + [tool.name] * offered, [*self.dispatcher.tools, tool.name])
 
     def specs(self) -> list[ToolSpec]:
-        return [self.dispatcher.tools[name].spec for name in self.offered]
+        names = dict.fromkeys([*self.offered, *self._direct])
+        return [self.dispatcher.tools[name].spec for name in names]
 
     def watch(self, event: Event) -> None:
         """The model takes far longer to write a script than the engine does to load."""

@@ -22,6 +22,7 @@ from pinfold.core.providers.sse import EventReader
 
 if TYPE_CHECKING:
     from pinfold.core.providers.http import Http
+    from pinfold.core.providers.images import ImageRequest, Pictures
 
 COMMON_HEADERS = {"content-type": "application/json", "user-agent": f"pinfold/{__version__}"}
 
@@ -77,9 +78,31 @@ class HttpProvider:
             api.answer.end_prose()
             raise
         except ProviderError as error:
-            secrets = [access.key or "", *" ".join(access.headers.values()).split()]
-            message = f"{model.ref}: {presentable(str(error), secrets)}"
-            raise ProviderError(message, error.kind, error.retry_after) from None
+            raise _without_secrets(error, model, access) from None
+
+    async def generate_images(self, request: "ImageRequest") -> "Pictures":
+        from pinfold.core.providers.images import IMAGE_APIS, MAX_REPLY_BYTES
+
+        model, reply = request.model, bytearray()
+        if (api := IMAGE_APIS.get(model.api)) is None:
+            raise ProviderError(f"{model.ref} needs an api of {', '.join(IMAGE_APIS)}.")
+        access, post = await self._access(model), api.write(request)
+        headers = COMMON_HEADERS | {"content-type": post.content_type}
+        headers |= {api.key_header: api.key_prefix + access.key} if access.key else {}
+        headers |= {name.lower(): value for name, value in access.headers.items()}
+
+        def take(chunk: bytes) -> bool:
+            reply.extend(chunk)
+            if len(reply) > MAX_REPLY_BYTES:
+                raise ProviderError(f"The reply is over {MAX_REPLY_BYTES >> 20} MiB.")
+            return False
+
+        self._http = self._http or _open_http(self._idle_timeout)
+        try:
+            await self._http.post(_join(model.base_url, post.path), headers, post.body, take, None)
+            return api.pictures(model, bytes(reply))
+        except ProviderError as error:
+            raise _without_secrets(error, model, access) from None
 
     async def aclose(self) -> None:
         if self._http:
@@ -107,6 +130,12 @@ class HttpProvider:
         _read(api, events.close(), tap)
         api.end(events.said_done)
         api.answer.finish()
+
+
+def _without_secrets(error: ProviderError, model: Model, access: Access) -> ProviderError:
+    secrets = [access.key or "", *" ".join(access.headers.values()).split()]
+    message = f"{model.ref}: {presentable(str(error), secrets)}"
+    return ProviderError(message, error.kind, error.retry_after)
 
 
 def _read(api: Api, events: Iterable[Json], tap: Tap | None) -> None:

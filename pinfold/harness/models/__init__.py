@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinfold.core.events import Emit
 from pinfold.core.messages import AssistantMessage
@@ -23,6 +24,9 @@ from pinfold.harness.models.config import ProviderEntry, read_credentials, read_
 from pinfold.harness.models.prices import PriceList
 from pinfold.harness.models.providers import ROWS
 from pinfold.harness.models.source import Source
+
+if TYPE_CHECKING:
+    from pinfold.core.providers.images import ImageRequest, Pictures
 
 NO_MODEL = (
     "No model is set up. Set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY,"
@@ -161,6 +165,9 @@ class Models:
             if error.kind == "fatal" and (source := self._sources.get(request.model.provider)):
                 source.forget_stored_key()  # It may have expired.
             raise
+
+    async def generate_images(self, request: "ImageRequest") -> "Pictures":
+        return await self._http.generate_images(request)
 
     async def aclose(self) -> None:
         await self._http.aclose()

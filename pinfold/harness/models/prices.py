@@ -14,6 +14,7 @@ from pinfold import __version__, jsonfile, locations
 from pinfold.core.messages import Json
 from pinfold.errors import SetupError
 
+_FORMAT = 2
 _UNITS = {
     "input": "input_mtok",
     "output": "output_mtok",
@@ -37,6 +38,11 @@ class PriceList:
     def ids(self) -> list[str]:
         """Of the chat models that are still on sale."""
         return [model_id for model_id, model in self._models.items() if model["listed"]]
+
+    @property
+    def for_images(self) -> dict[str, Json]:
+        """By id, the fields of the image models that are still on sale."""
+        return {name: model["image"] for name, model in self._models.items() if "image" in model}
 
     def facts(self, model_id: str) -> Json | None:
         """Fields for models.json. Dated and other variant ids are known too."""
@@ -70,7 +76,7 @@ def _load(provider: str) -> Json:
     if spec is None or spec.origin is None:
         raise SetupError("The package genai-prices is missing. Reinstall Pinfold.")
     source = os.stat(os.path.join(os.path.dirname(spec.origin), "data.py"))
-    stamp = f"{__version__} {source.st_size} {source.st_mtime_ns}"
+    stamp = f"{__version__} {_FORMAT} {source.st_size} {source.st_mtime_ns}"
     folder = locations.cache_dir() / "prices"
     with suppress(SetupError):
         cached = jsonfile.read(folder / f"{provider}.json")
@@ -114,7 +120,18 @@ def _derive(provider: Any) -> Json:
         facts |= {"contextWindow": model.context_window} if model.context_window else {}
         listed = not model.deprecated and not re.search(_NOT_FOR_CHAT, model.id.lower())
         models[model.id] = {"match": asdict(model.match), "listed": listed, "facts": facts}
+        if "image" in model.id and not model.deprecated:
+            models[model.id]["image"] = {"name": facts["name"], "cost": _image_cost(current)}
     return {"expires": expires, "models": models}
+
+
+def _image_cost(prices: Any) -> Json:
+    """Every token at the dearer of the prices for text and for images: we may overstate."""
+    rates = _rates(prices, 0)
+    return {
+        side: max(rates[side], float(getattr(prices, f"{side}_image_mtok", None) or 0))
+        for side in ("input", "output")
+    }
 
 
 def _cost(prices: Any) -> Json:

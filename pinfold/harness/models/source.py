@@ -23,6 +23,12 @@ API_ALIASES = {
     "azure-openai-responses": "openai-responses",
     "google-vertex": "google-generative-ai",
 }
+# The providers whose image models are built in: the API, and how such a model's id starts.
+IMAGE_SOURCES = {
+    "openai": ("openai-images", ("gpt-image", "chatgpt-image")),
+    "google": ("google-images", ("gemini",)),
+    "openrouter": ("openrouter-images", ("google/", "openai/")),
+}
 
 
 class Key(NamedTuple):
@@ -99,6 +105,28 @@ class Source:
         elif self.name == "openrouter":
             priced = [model_id for model_id in priced if "/" in model_id]
         return list(filter(None, dict.fromkeys([*self.declared, self.row.default_model, *priced])))
+
+    @cached_property
+    def image_models(self) -> dict[str, Model]:
+        api, starts = IMAGE_SOURCES.get(self.name, (None, ()))
+        priced = self._price_list(self.row.prices).for_images if api else {}
+        found = {
+            name: facts | {"id": name, "input": ["text", "image"]}
+            for name, facts in priced.items()
+            if name.startswith(starts)
+        }
+        for declared in self.entry.models:
+            if declared.get("type") == "image":
+                found[declared["id"]] = _merged(found.get(declared["id"], {}), declared)
+        models, file, at = {}, self._models_file, f"providers.{self.name}.models"
+        for name, fields in found.items():
+            place = {"api": api, "baseUrl": self._base_url}
+            fields = _merged(place, fields, {"provider": self.name})
+            if headers := fields.pop("headers", None):
+                checked = jsonfile.validate(ProviderEntry, {"headers": headers}, file, at)
+                self._headers[name] = checked.headers
+            models[name] = jsonfile.validate(Model, fields, file, at)
+        return models
 
     def takes(self, model_id: str) -> bool:
         """Whether the id is worth sending, listed or not."""

@@ -33,29 +33,38 @@ def unset_variables(value: str, environ: Mapping[str, str]) -> list[str]:
 
 
 async def resolve(value: str, what: str, environ: Mapping[str, str], workspace: Path | None) -> str:
-    """The text for a header. Errors speak of `what`, and never quote the value or the result."""
-    if value.startswith("!"):
-        value = await _run(value[1:], what, environ, workspace)
-    elif "$" in value:
-        if unset := unset_variables(value, environ):
-            raise ProviderError(f"Set {unset[0]}: {what} refers to it. (`$$` is a dollar sign.)")
-        value = re.sub(_REFERENCE, lambda found: found[1] or environ[found[2] or found[3]], value)
-    value = value.strip()
+    """The text for a header."""
+    value = (await expand(value, what, environ, workspace)).strip()
     if not fits_a_header(value):
         raise ProviderError(f"There is a line break or a character that is not ASCII in {what}.")
     return value
 
 
-async def _run(command: str, what: str, environ: Mapping[str, str], workspace: Path | None) -> str:
-    # This runs on the host, so it must find nothing that a sandboxed command could have planted.
+async def expand(value: str, what: str, environ: Mapping[str, str], workspace: Path | None) -> str:
+    """Errors speak of `what`, and never quote the value or the result."""
+    if value.startswith("!"):
+        return (await _run(value[1:], what, environ, workspace)).strip()
+    if "$" not in value:
+        return value
+    if unset := unset_variables(value, environ):
+        raise ProviderError(f"Set {unset[0]}: {what} refers to it. (`$$` is a dollar sign.)")
+    return re.sub(_REFERENCE, lambda found: found[1] or environ[found[2] or found[3]], value)
+
+
+def path_outside(workspace: Path | None, environ: Mapping[str, str]) -> str:
+    """A PATH for the host, with nothing on it that a sandboxed command could have planted."""
     if workspace and Path.home().resolve().is_relative_to(workspace.resolve()):
         workspace = None  # No sandbox gets all of home, and the user's own programs are there.
     folders = environ.get("PATH", os.defpath).split(os.pathsep)
     outside = [f for f in folders if not (workspace and _is_within(Path("/", f), workspace))]
+    return os.pathsep.join(outside)
+
+
+async def _run(command: str, what: str, environ: Mapping[str, str], workspace: Path | None) -> str:
     process = await asyncio.create_subprocess_shell(
         command,
         cwd="/",
-        env={**environ, "PATH": os.pathsep.join(outside), "PWD": "/"},
+        env={**environ, "PATH": path_outside(workspace, environ), "PWD": "/"},
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
