@@ -15,7 +15,16 @@ from pinfold import __version__
 from pinfold.cli import COMMANDS, oneshot, startup
 from pinfold.cli.console import can_ask, results_only, show, show_notice
 from pinfold.cli.extension_flags import ExtensibleCommand, extension_choice
-from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
+from pinfold.cli.flags import (
+    AgentDir,
+    ExcludeTools,
+    MaxCost,
+    NoMcp,
+    Tools,
+    agent_folder,
+    split_lists,
+    taken_away,
+)
 from pinfold.cli.prompts import build_prompts, text_or_file
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.session_flags import SessionFlags
@@ -85,9 +94,7 @@ def main(
     max_turns: Annotated[
         int | None, _value("--max-turns", "N", "Stop after this many answers.")
     ] = None,
-    max_cost: Annotated[
-        float | None, _value("--max-cost", "DOLLARS", "Stop once this much is spent.")
-    ] = None,
+    max_cost: MaxCost = None,
     latest: Annotated[bool, _switch("--continue -c", "Continue the latest session.")] = False,
     pick: Annotated[bool, _switch("--resume -r", "Pick a session from a list.")] = False,
     session: Annotated[str | None, _value("--session", "PATH|ID", "Continue that session.")] = None,
@@ -103,6 +110,7 @@ def main(
     ] = None,
     tools: Tools = None,
     exclude_tools: ExcludeTools = None,
+    no_mcp: NoMcp = False,
     no_builtin: Annotated[bool, _switch("--no-builtin-tools -nbt", "No built-in tools.")] = False,
     no_tools: Annotated[bool, _switch("--no-tools -nt", "No tools at all.")] = False,
     system_prompt: Annotated[
@@ -148,7 +156,7 @@ def main(
         scope=split_lists(scope),
         tools=ToolChoice(
             only=(only or []) if no_tools else only,
-            exclude=split_lists(exclude_tools) or (),
+            exclude=taken_away(exclude_tools, no_mcp),
             builtin=not (no_builtin or no_tools),
         ),
         system_prompt=system_prompt,
