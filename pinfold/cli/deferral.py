@@ -22,8 +22,11 @@ SELDOM_USED: dict[str, dict[str, str]] = {
     "idna": {},
     "lzma": {},
     "mimetypes": {},
+    "prompt_toolkit": {},
+    "prompt_toolkit.application": {},
     "secrets": {},
     "typer.completion": {"typer.main": "get_completion_inspect_parameters"},
+    "xml.dom.minidom": {},
 }
 """Modules that run at their first use, not on import. Beside each, the importers that take names
 from it only to call them: these alone get a function that makes the call in its place."""
