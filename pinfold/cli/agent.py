@@ -38,7 +38,7 @@ from pinfold.harness.agent import Agent
 from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.models import Models
 from pinfold.harness.opening import start_agent
-from pinfold.harness.options import AgentOptions, ToolChoice
+from pinfold.harness.options import AgentOptions, LibraryChoice, ToolChoice
 from pinfold.harness.project import SandboxOptions
 from pinfold.harness.trust import AskTrust
 from pinfold.harness.ui import UI
@@ -49,10 +49,7 @@ Opening = Callable[..., AbstractAsyncContextManager[Agent]]
 """Takes the `ui` for extensions, if somebody is there."""
 
 # Pi's clients pass these. Each turns off something that Pinfold does not do in the first place.
-ACCEPTED = (
-    *("--no-skills", "-ns", "--no-prompt-templates", "-np"),
-    *("--no-themes", "--no-mcp", "--offline"),
-)
+ACCEPTED = (*("--no-mcp", "--offline"),)
 EPILOG = "\b\nCommands:\n" + "\n".join(f"  {name:<8}{about}" for name, about in COMMANDS.items())
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -122,6 +119,20 @@ def main(
     no_context: Annotated[
         bool, _switch("--no-context-files -nc", "Read no AGENTS.md or CLAUDE.md.")
     ] = False,
+    skills: Annotated[
+        list[Path] | None, _value("--skill", "PATH", "Load skills from there.")
+    ] = None,
+    templates: Annotated[
+        list[Path] | None, _value("--prompt-template", "PATH", "Load templates from there.")
+    ] = None,
+    themes: Annotated[
+        list[Path] | None, _value("--theme", "PATH", "Load themes from there.")
+    ] = None,
+    no_skills: Annotated[bool, _switch("--no-skills -ns", "Look for no other skills.")] = False,
+    no_templates: Annotated[
+        bool, _switch("--no-prompt-templates -np", "Look for no other templates.")
+    ] = False,
+    no_themes: Annotated[bool, _switch("--no-themes", "Look for no other themes.")] = False,
     tui_mode: Annotated[
         Literal["regular", "fullscreen"] | None,
         _value("--tui-mode", "regular|fullscreen", "How the terminal interface draws."),
@@ -148,6 +159,7 @@ def main(
     session_flags = SessionFlags(latest, pick, session, fork, no_session, session_id)
     session_flags.check()
     only = split_lists(tools)
+    undiscovered = ["skills"] * no_skills + ["prompts"] * no_templates + ["themes"] * no_themes
     options = AgentOptions(
         model=model,
         provider=provider,
@@ -162,6 +174,7 @@ def main(
         system_prompt=system_prompt,
         append_system_prompt=additions or (),
         context_files=not no_context,
+        library=LibraryChoice(skills or (), templates or (), themes or (), undiscovered),
         session_dir=session_dir,
         max_turns=max_turns,
         max_cost=max_cost,
@@ -193,7 +206,9 @@ async def _run(opening: Opening, mode: Mode, words: Sequence[str], piped: str) -
     with results_only():
         async with opening() as agent:
             resize = agent.project.settings.images.auto_resize
-            prompts = await build_prompts(words, piped, agent.sandbox.plan, resize)
+            prompts = await build_prompts(
+                words, piped, agent.sandbox.plan, resize, agent.commands.expanded
+            )
             present = oneshot.print_events if mode == "json" else oneshot.print_answer
             return await present(agent, prompts)
 

@@ -24,6 +24,7 @@ from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.errors import SetupError
 from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.extensions import ExtensionChoice, load_extensions
+from pinfold.harness.library import skill_files
 from pinfold.harness.project import SandboxOptions, open_project_sandbox
 from pinfold.isolation import Process, Sandbox, SandboxError
 from pinfold.isolation.link import Reader
@@ -58,7 +59,10 @@ async def _execute(
         )
     extensions.announce()
     checkpoints = Checkpoints(extensions.project, show_notice, f"exec {' '.join(command)}")
-    async with open_project_sandbox(extensions.project, show_notice, checkpoints) as sandbox:
+    project, skills = extensions.project, skill_files(extensions)
+    async with open_project_sandbox(
+        project, show_notice, checkpoints, skill_files=skills
+    ) as sandbox:
         if not sandbox.backend.runs_commands:
             raise SetupError(
                 f"The {sandbox.name} sandbox runs no commands. Pick one that does with "

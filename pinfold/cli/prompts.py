@@ -1,7 +1,7 @@
 """Turns the command line's words, `@file`s and piped input into prompts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,11 +20,15 @@ class Prompt(NamedTuple):
     images: Sequence[Image] = ()
 
 
-async def build_prompts(words: Sequence[str], piped: str, plan: Plan, resize: bool) -> list[Prompt]:
+async def build_prompts(
+    words: Sequence[str], piped: str, plan: Plan, resize: bool, expand: Callable[[str], str] = str
+) -> list[Prompt]:
     """One prompt for each message. The piped input and the files go before the first."""
     messages = [word for word in words if word.strip() and not _names_file(word)]
     attached = [await _attach(word[1:], plan, resize) for word in words if _names_file(word)]
-    texts = [piped.rstrip(), *(file.text for file in attached), *messages[:1]]
+    texts = [piped.rstrip(), *(file.text for file in attached)]
+    # Behind other text, a skill's or a template's name would no longer be taken for one.
+    texts += map(expand, messages[:1]) if any(texts) else messages[:1]
     images = [image for file in attached for image in file.images]
     return [Prompt("\n\n".join(filter(None, texts)), images), *map(Prompt, messages[1:])]
 

@@ -11,7 +11,7 @@ from pinfold.core import events
 from pinfold.core.budget import Budget
 from pinfold.core.compaction import Compaction, CompactionError, left_behind
 from pinfold.core.loop import Loop
-from pinfold.core.messages import Image, Json, Text, UserMessage
+from pinfold.core.messages import Image, Json, Text, UserMessage, text_of
 from pinfold.core.model import Model, ThinkingLevel
 from pinfold.core.queues import Queues
 from pinfold.core.retry import Retrier
@@ -26,6 +26,7 @@ from pinfold.harness.conversation import Conversation
 from pinfold.harness.extensions import Extensions
 from pinfold.harness.hooks import InputSource
 from pinfold.harness.instructions import Instructions, load_instructions
+from pinfold.harness.library import Library
 from pinfold.harness.model_choice import ModelChooser, thinking_level
 from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
@@ -56,6 +57,7 @@ class Agent(AgentState):
         sessions: SessionFolder,
         session: Session,
         instructions: Instructions,
+        library: Library,
         checkpoints: Checkpoints,
     ) -> None:
         settings = extensions.project.settings
@@ -63,6 +65,8 @@ class Agent(AgentState):
         self._options, self.checkpoints = options, checkpoints
         self.commands = Commands()
         self.commands.providers.append(lambda: extensions.registry.commands.values())
+        self.library = library
+        self.commands.providers.append(library.commands)
         self.outcome = Outcome(None)
         """Of the last run."""
         self.tools, self.sandbox, self.instructions = tools, tools.sandbox, instructions
@@ -106,7 +110,11 @@ class Agent(AgentState):
         return self._listeners.add(listener)
 
     def prompt(self, text: str, images: Sequence[Image] = ()) -> Run:
-        """`async for event in agent.prompt(...)`, or `outcome = await agent.prompt(...)`."""
+        """`async for event in agent.prompt(...)`, or `outcome = await agent.prompt(...)`.
+
+        A `/skill:name` or a template's `/name` is expanded. `start` takes its text as it is.
+        """
+        text = self.commands.expanded(text)
         return Run(partial(self.start, text, images), self._activity, self._listeners)
 
     def start(self, text: str, images: Sequence[Image] = ()) -> asyncio.Task[Outcome]:
@@ -135,9 +143,7 @@ class Agent(AgentState):
         if (taken := await self._hooks().input(text, images, source)) is None:
             return Submitted("handled")
         text, images = taken
-        command, arguments = self.commands.match(text) or (None, "")
-        if command and command.expand:
-            text = command.expand(arguments)
+        text = self.commands.expanded(text)
         if not (text.strip() or images):
             raise SetupError("There is nothing to send: the message is empty.")
         if queue and (self.is_streaming or not start):
@@ -172,6 +178,7 @@ class Agent(AgentState):
         finally:
             self._extend_models()
         self.instructions = load_instructions(self.project, self.sandbox.plan, self._options)
+        self.library.reload(self.sandbox.plan)
 
     async def compact(self, instructions: str | None = None) -> Compaction:
         """Abort any run, and summarise the older messages. Raises `CompactionError`."""

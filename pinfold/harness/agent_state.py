@@ -12,6 +12,7 @@ from pinfold.harness.conversation import Conversation
 from pinfold.harness.extensions import Extensions
 from pinfold.harness.hooks import Hooks
 from pinfold.harness.instructions import Instructions
+from pinfold.harness.library import Library
 from pinfold.harness.model_choice import ModelChooser
 from pinfold.harness.models import Models
 from pinfold.harness.project import Project
@@ -31,6 +32,7 @@ class AgentState:
     tools: Toolbox
     sandbox: Sandbox
     instructions: Instructions
+    library: Library
     _conversation: Conversation
     _running: asyncio.Task[Outcome] | None
     _wanted_thinking: ThinkingLevel
@@ -65,7 +67,9 @@ class AgentState:
 
     @property
     def system_prompt(self) -> str:
-        return system_prompt(self.tools.offered, self.sandbox, self.instructions)
+        return system_prompt(
+            self.tools.offered, self.sandbox, self.instructions, self.library.listing
+        )
 
     @property
     def messages(self) -> list[Message]:

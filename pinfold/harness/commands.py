@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pinfold.errors import SetupError, did_you_mean
+
 Scope = Literal["user", "project", "temporary"]
 
 
@@ -47,3 +49,12 @@ class Commands:
         word, *rest = line.split(maxsplit=1)
         command = next((each for each in self if each.name == word[1:]), None)
         return command and (command, "".join(rest).strip())
+
+    def expanded(self, line: str) -> str:
+        """The message for a line that calls a skill or a template; any other line as it is."""
+        command, arguments = self.match(line) or (None, "")
+        if command is None and line.startswith("/skill:"):
+            name = line.split()[0]
+            skills = (f"/{each.name}" for each in self if each.source == "skill")
+            raise SetupError(f"There is no {name}.{did_you_mean(name, skills)}")
+        return command.expand(arguments) if command and command.expand else line

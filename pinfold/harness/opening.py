@@ -11,6 +11,7 @@ from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.copies import tie_of
 from pinfold.harness.extensions import Extensions
 from pinfold.harness.instructions import load_instructions
+from pinfold.harness.library import Library, skill_files
 from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
 from pinfold.harness.options import AgentOptions, ToolChoice
@@ -43,10 +44,17 @@ async def start_agent(
         session = closing_last.enter_context(open_session(sessions))
         checkpoints = Checkpoints(project, notices.receive, f"session {session.id}")
         copy, owner = tie_of(session) or (None, session.id)
+        library = Library(extensions, options.library, notices.receive)
         opening = open_project_sandbox(
-            project, notices.receive, checkpoints, resume_copy=copy, fork_copy=owner != session.id
+            project,
+            notices.receive,
+            checkpoints,
+            resume_copy=copy,
+            fork_copy=owner != session.id,
+            skill_files=library.readable,
         )
         sandbox = await stack.enter_async_context(opening)
+        library.fit(sandbox.plan)
         models = _models(project, options.api_key)
         stack.push_async_callback(models.aclose)
         store = _SessionStore(lambda: agent.session)
@@ -63,6 +71,7 @@ async def start_agent(
             sessions,
             session,
             instructions,
+            library,
             checkpoints,
         )
         notices.session = checkpoints.session = lambda: agent.session
@@ -80,7 +89,8 @@ async def start_tools(
     checkpoints: Checkpoints | None = None,
 ) -> AsyncIterator[Toolbox]:
     """The sandbox, tools and hooks that an agent would have, for a command that has no model."""
-    async with open_project_sandbox(extensions.project, notify, checkpoints) as sandbox:
+    project, skills = extensions.project, skill_files(extensions)
+    async with open_project_sandbox(project, notify, checkpoints, skill_files=skills) as sandbox:
         toolbox = await open_toolbox(extensions.project, sandbox, choice)
         toolbox.dispatcher.emit = lambda event: extensions.hooks.watch(event)
         async with extensions.attached(toolbox):

@@ -1,6 +1,6 @@
 """What the user asks of an agent, by flags or through the SDK. The sandbox has its own options."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,16 @@ class ToolChoice(NamedTuple):
     custom: Sequence[Tool] = ()
 
 
+class LibraryChoice(NamedTuple):
+    """Files and folders to load beside those that are found."""
+
+    skills: Sequence[Path] = ()
+    prompts: Sequence[Path] = ()
+    themes: Sequence[Path] = ()
+    undiscovered: Collection[str] = ()
+    """Those of these three kinds that are not looked for."""
+
+
 class AgentOptions(NamedTuple):
     model: str | None = None
     provider: str | None = None
@@ -26,6 +36,7 @@ class AgentOptions(NamedTuple):
     system_prompt: str | None = None
     append_system_prompt: Sequence[str] = ()
     context_files: bool = True
+    library: LibraryChoice = LibraryChoice()
     session_dir: Path | None = None
     max_turns: int | None = None
     max_cost: float | None = None

@@ -26,7 +26,7 @@ from pinfold.isolation import (
 )
 from pinfold.isolation.backends.host import HostBackend
 from pinfold.isolation.hiding import anchored
-from pinfold.isolation.layers import limited, stacked, taken_away
+from pinfold.isolation.layers import limited, readable_under, stacked, taken_away
 from pinfold.isolation.plan import Notify
 from pinfold.isolation.trust import TrustDecider, TrustStore, decide_trust
 
@@ -158,6 +158,7 @@ async def open_project_sandbox(
     *,
     resume_copy: str | None = None,
     fork_copy: bool = False,
+    skill_files: Sequence[str] = (),
 ) -> AsyncIterator[Sandbox]:
     """Check the backend and start its worker in the background. Its changes are recorded."""
     options, settings = project.options, project.settings
@@ -177,6 +178,7 @@ async def open_project_sandbox(
         image=options.image or (settings.image if in_container else None),
         runtime=options.runtime or (settings.runtime if in_container else None),
         agent_dir=project.agent_dir,
+        also_read=readable_under(project.limit, skill_files, project.cwd),
         notify=notify,
         uplink=options.uplink,
         wait=False,

@@ -22,12 +22,16 @@ ADVICE = {
 }
 
 
-def system_prompt(tools: Collection[str], sandbox: Sandbox, instructions: Instructions) -> str:
+def system_prompt(
+    tools: Collection[str], sandbox: Sandbox, instructions: Instructions, skills: str = ""
+) -> str:
     """`tools` names what the model is offered. The limits are stated even under a replacement."""
+    can_read = any(name in tools for name in ("read", "bash", "powershell", "codemode"))
     parts = [
         instructions.replacement or _guidance(tools),
         *instructions.additions,
         *(f'<context file="{path}">\n{text}\n</context>' for path, text in instructions.context),
+        *([skills] if skills and can_read else []),
         "\n".join(_situation(sandbox)),
     ]
     return "\n\n".join(parts)

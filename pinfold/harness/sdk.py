@@ -16,7 +16,7 @@ from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.extensions.sources import Setup
 from pinfold.harness.function_tool import FunctionTool, ToolFunction
 from pinfold.harness.opening import start_agent
-from pinfold.harness.options import AgentOptions, ToolChoice
+from pinfold.harness.options import AgentOptions, LibraryChoice, ToolChoice
 from pinfold.harness.project import SandboxOptions
 from pinfold.harness.sessions import SessionFolder
 from pinfold.harness.ui import UI
@@ -53,6 +53,10 @@ async def open_agent(
     discover_extensions: bool = True,
     extension_flags: Mapping[str, bool | str] | None = None,
     ui: UI | None = None,
+    skills: Sequence[StrPath] = (),
+    prompt_templates: Sequence[StrPath] = (),
+    discover_skills: bool = True,
+    discover_prompt_templates: bool = True,
     system_prompt: str | None = None,
     append_system_prompt: str | None = None,
     context_files: bool = True,
@@ -75,6 +79,11 @@ async def open_agent(
         raise TypeError("only_tools and exclude_tools are lists of names.")
     if isinstance(extensions, str):
         raise TypeError("extensions is a list of paths and functions.")
+    if isinstance(skills, str) or isinstance(prompt_templates, str):
+        raise TypeError("skills and prompt_templates are lists of paths.")
+    undiscovered = ["skills"] * (not discover_skills) + ["prompts"] * (
+        not discover_prompt_templates
+    )
     options = AgentOptions(
         model=model,
         api_key=api_key,
@@ -83,6 +92,9 @@ async def open_agent(
         system_prompt=system_prompt,
         append_system_prompt=[append_system_prompt] if append_system_prompt else [],
         context_files=context_files,
+        library=LibraryChoice(
+            [*map(Path, skills)], [*map(Path, prompt_templates)], (), undiscovered
+        ),
         session_dir=Path(session_dir) if session_dir else None,
         max_turns=max_turns,
         max_cost=max_cost,

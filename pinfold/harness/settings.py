@@ -64,6 +64,11 @@ class Settings(Record):
     http_idle_timeout_ms: NonNegativeInt | Literal["disabled"] = 300_000
     session_dir: str | None = None
     extensions: list[str] | None = None
+    skills: list[str] | None = None
+    prompts: list[str] | None = None
+    themes: list[str] | None = None
+    packages: list[Any] | None = None
+    enable_skill_commands: bool = True
     shell_path: str | None = None
     shell_command_prefix: str | None = None
     codemode: CodemodeSettings = Field(default_factory=CodemodeSettings)

@@ -1,6 +1,6 @@
 """How policies combine: the user's layers add up, and a limit only ever takes away."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,14 @@ def limited(policy: Policy, limit: Policy, cwd: Path) -> Policy:
     for key, allowed in _most_granted(limit).items():
         values[key] = _intersection(getattr(policy, key), allowed, _covering(key, cwd))
     return policy.model_copy(update=values)
+
+
+def readable_under(limit: Policy, paths: Sequence[str], cwd: Path) -> Sequence[str]:
+    """As much of `paths` as `limit` lets a sandbox read."""
+    if not (paths and "allow_read" in limit.model_fields_set):
+        return paths
+    kept = limited(Policy(allow_read=tuple(paths)), limit, cwd).allow_read
+    return [name for name in kept if (cwd / Path(name).expanduser()).exists()]
 
 
 def taken_away(before: Policy, after: Policy) -> list[str]:

@@ -1,7 +1,7 @@
 """Puts a sandbox together from a backend, a policy and a workspace."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.ceiling import read_ceiling, require_boundary, under_ceiling
 from pinfold.isolation.companion import Companion
 from pinfold.isolation.errors import SandboxUnavailable
+from pinfold.isolation.layers import readable_under
 from pinfold.isolation.network.companions import network_companions
 from pinfold.isolation.network.uplink import Uplink
 from pinfold.isolation.plan import Notify, Plan, find_workspace, make_plan
@@ -36,6 +37,7 @@ async def open_sandbox(
     image: str | None = None,
     runtime: str | None = None,
     agent_dir: StrPath | None = None,
+    also_read: Sequence[str] = (),
     notify: Notify = lambda notice: None,
     uplink: Uplink | None = None,
     wait: bool = True,
@@ -52,13 +54,17 @@ async def open_sandbox(
     `agent_dir` is kept from the sandbox, as the default agent folder always is. With `copy`, or
     on a remote backend, a private copy stands in for the workspace: a new one, unless
     `which_copy` says otherwise. `checkpoint` is awaited before each command and write.
+    `also_read` are the caller's own paths, such as skills: readable as far as the ceiling and
+    `hide` allow, but no part of `sandbox.policy`.
     """
     folder = Path(cwd or workspace or ".").resolve()
     root = Path(workspace).resolve() if workspace else find_workspace(folder)
     policy = policy or Policy()
     if ceiling := read_ceiling():
         policy = under_ceiling(policy, ceiling, folder, notify)
-    plan = make_plan(root, folder, policy, notify, image, runtime)
+        also_read = readable_under(ceiling, also_read, folder)
+    wider = policy.model_copy(update={"allow_read": (*policy.allow_read, *also_read)})
+    plan = replace(make_plan(root, folder, wider, notify, image, runtime), policy=policy)
     chosen = await choose_backend(backend, plan)
     if ceiling:
         require_boundary(ceiling, chosen)

@@ -9,10 +9,14 @@ from pathlib import Path
 from pinfold.isolation.paths import is_within, scan
 
 
+class PackagePath(str):
+    """An item of `sys.path` that belongs to a package, which loads only as its settings say."""
+
+
 def entry_points(group: str, workspace: Path) -> list[tuple[str, str]]:
     """Each name with its `module:attribute`, sorted by name."""
     found: dict[str, str] = {}
-    for folder in sys.path:
+    for folder in (each for each in sys.path if not isinstance(each, PackagePath)):
         # A program that uses the SDK may have the workspace on its path. Of that, a sandbox can
         # write to all but the installed packages.
         if is_within(Path(os.path.realpath(folder)), workspace) and not folder.endswith(

@@ -53,8 +53,9 @@ class Finder:
         self.users_paths: list[Path] = []
         """Where every run looks, with no question asked."""
         self.workspace = workspace
+        self.packages: set[str] = set()
         self._seen: set[str] = set()
-        self._javascript: list[str] = []
+        self.javascript: list[str] = []
         self._no_package: dict[Path, None] = {}
 
     def add(
@@ -83,8 +84,8 @@ class Finder:
 
     def remarks(self) -> Iterator[str]:
         """What looks like an extension, and does not load."""
-        if self._javascript:
-            yield f"Skipped extensions that are not Python: {', '.join(self._javascript)}."
+        if self.javascript:
+            yield f"Skipped extensions that are not Python: {', '.join(self.javascript)}."
         for folder in self._no_package:
             if not any(each.path and each.path.parent == folder for each in self.sources):
                 yield f"Skipped {folder}: as an extension, it needs an __init__.py with `setup`."
@@ -103,7 +104,7 @@ class Finder:
             elif each.suffix in _JAVASCRIPT or any(
                 os.path.exists(each / name) for name in _JAVASCRIPT_FOLDER
             ):
-                self._javascript.append(each.name)
+                self.javascript.append(each.name)
             elif each == path or not os.path.exists(each):
                 fault = "is no .py file or package" if os.path.exists(each) else "does not exist"
                 raise SetupError(f"The extension {each} {fault}.")
@@ -140,6 +141,7 @@ def user_sources(
     for name, target in entry_points(ENTRY_POINT, finder.workspace):
         if not any(fnmatchcase(name, glob) for glob in without):
             finder.sources.append(Source(name, "user", entry=target))
+    _of_packages(finder, "user", agent_dir, agent_dir, settings.packages)
 
 
 def project_sources(finder: Finder, project: Project) -> None:
@@ -149,6 +151,18 @@ def project_sources(finder: Finder, project: Project) -> None:
     paths, without = _configured(project.own_setting("extensions") or (), resources.config)
     for path in (*[folder] * (folder in resources.present), *paths):
         finder.add(path, "project", hashed=resources.files, without=without)
+    packages = project.own_setting("packages")
+    _of_packages(finder, "project", resources.config, project.agent_dir, packages)
+
+
+def _of_packages(
+    finder: Finder, scope: Scope, base: Path, agent_dir: Path, listed: list[Any] | None
+) -> None:
+    if listed:
+        from pinfold.harness.packages.entries import Shelf
+        from pinfold.harness.packages.loading import add_extensions
+
+        add_extensions(finder, Shelf(scope, base, agent_dir), listed)
 
 
 def _present(path: Path) -> list[Path]:

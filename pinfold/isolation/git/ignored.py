@@ -27,12 +27,14 @@ def ignored_among(files: Iterable[Path], workspace: Path) -> list[Path]:
     @cache
     def patterns(folder: Path) -> list[_Pattern]:
         if folder == workspace:
-            found = _parse(global_ignore(effective_config(workspace), workspace), folder)
+            found = parse_patterns(global_ignore(effective_config(workspace), workspace), folder)
         else:
             found = patterns(folder.parent)
         if repository := repository_at(folder, workspace):
-            found = found + _parse(read(repository.common_dir / "info/exclude", workspace), folder)
-        return found + _parse(read(folder / ".gitignore", workspace), folder)
+            found = found + parse_patterns(
+                read(repository.common_dir / "info/exclude", workspace), folder
+            )
+        return found + parse_patterns(read(folder / ".gitignore", workspace), folder)
 
     @cache
     def is_named(path: Path, is_folder: bool) -> bool:
@@ -40,17 +42,22 @@ def ignored_among(files: Iterable[Path], workspace: Path) -> list[Path]:
             return False
         if is_named(path.parent, True):
             return True
-        for base, matches, ignores, folders_only in reversed(patterns(path.parent)):
-            if (is_folder or not folders_only) and matches(str(path.relative_to(base))):
-                return ignores
-        return False
+        return bool(verdict(patterns(path.parent), path, is_folder))
 
     named = [file for file in files if is_named(file, False)]
     tracked = tracked_among(named, workspace)
     return [file for file in named if file not in tracked]
 
 
-def _parse(content: bytes, base: Path) -> list[_Pattern]:
+def verdict(patterns: list[_Pattern], path: Path, is_folder: bool) -> bool | None:
+    """Whether the last pattern that matches ignores the path. None if none matches."""
+    for base, matches, ignores, folders_only in reversed(patterns):
+        if (is_folder or not folders_only) and matches(str(path.relative_to(base))):
+            return ignores
+    return None
+
+
+def parse_patterns(content: bytes, base: Path) -> list[_Pattern]:
     patterns = []
     for line in os.fsdecode(content.removeprefix(b"\xef\xbb\xbf")).splitlines():
         line = line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\")

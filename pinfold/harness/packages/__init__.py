@@ -1,0 +1,1 @@
+"""Packages: `loading` serves every start, and `manager` the commands that change them."""
