@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinfold.isolation import Denied, open_sandbox
+from pinfold.isolation import Denied, Policy, open_sandbox
 from pinfold.isolation.globs import glob_matcher
 
 
@@ -84,3 +84,29 @@ def test_globs(glob, matching, other):
 def test_a_glob_and_its_negation_never_both_match(glob, path):
     glob = glob.lstrip("!").rstrip("/")
     assert not (glob_matcher(glob)(path) and glob_matcher(f"!{glob}")(path))
+
+
+async def test_a_link_loop_does_not_blind_the_path_check(workspace, tmp_path):
+    (tmp_path / "canary").write_bytes(b"secret")
+    (workspace / "out").symlink_to(tmp_path / "canary")
+    (workspace / "loop").symlink_to("loop")
+    async with open_sandbox("wasm", workspace=workspace) as box:
+        with pytest.raises(Denied):
+            await box.read_file("loop/../out")
+        with pytest.raises(Denied):
+            await box.write_file("loop/../out", b"more", append=True)
+
+
+async def test_another_spelling_of_a_hidden_file_is_hidden(workspace):
+    for name in ("key", "Key"):
+        (workspace / name).write_text(name)
+    # Two names for one file, as a file system that ignores case has.
+    if not (workspace / "KEY").exists():
+        os.link(workspace / "key", workspace / "KEY")
+    policy = Policy(hide=["key", "absent"])
+    async with open_sandbox("wasm", workspace=workspace, policy=policy) as box:
+        for attempt in (box.read_file("KEY"), box.write_file("ABSENT", b"")):
+            with pytest.raises(Denied):
+                await attempt
+        if not (workspace / "Key").samefile(workspace / "key"):
+            assert await box.read_file("Key") == b"Key"

@@ -25,6 +25,30 @@ def _moved(path: str, folders: dict[str, str]) -> str:
     return path
 
 
+def _real(path: str) -> str:
+    """At a loop of links, `realpath` gives up, and leaves the links after it unresolved."""
+    for _ in range(40):
+        path, before = os.path.realpath(path), path
+        if path == before:
+            return path
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _folded(path: str) -> str:
+    if not path.isascii():
+        import unicodedata
+
+        path = unicodedata.normalize("NFD", path)
+    return path.casefold()
+
+
+def _may_be_one_file(first: str, second: str) -> bool:
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return not os.path.lexists(first) and not os.path.lexists(second)
+
+
 class Guard:
     def __init__(
         self, rules: dict[str, str], elsewhere: str, sources: dict[str, str] | None = None
@@ -37,6 +61,7 @@ class Guard:
         self.rules = {_moved(path, self._sources): access for path, access in rules.items()}
         self.rules |= dict.fromkeys(self._sources, HIDE)
         self.elsewhere = elsewhere
+        self._limits = {_folded(path): path for path in self.rules if self.rules[path] != WRITE}
 
     def shown(self, real_path: str) -> str:
         """The name that the caller knows a real path by."""
@@ -45,6 +70,10 @@ class Guard:
     def covering(self, real_path: str) -> str | None:
         """The path of the rule that decides, if any does."""
         while real_path not in self.rules:
+            # On a file system that ignores case, as macOS's does, `.GIT` is `.git`.
+            twin = self._limits.get(_folded(real_path))
+            if twin and _may_be_one_file(twin, real_path):
+                return twin
             if real_path == "/":
                 return None
             real_path = real_path.rpartition("/")[0] or "/"
@@ -56,14 +85,14 @@ class Guard:
 
     def readable(self, path: str) -> str:
         """The real path behind `path`, if that may be read."""
-        real_path = os.path.realpath(_moved(path, self._sources))
+        real_path = _real(_moved(path, self._sources))
         if self.access(real_path) == HIDE:
             raise Refused(path, "hidden" if self.covering(real_path) else "unreadable")
         return real_path
 
     def writable(self, path: str) -> str:
         """The real path behind `path`, if that may be written."""
-        real_path = os.path.realpath(_moved(path, self._sources))
+        real_path = _real(_moved(path, self._sources))
         access = self.access(real_path)
         if access != WRITE:
             covered = self.covering(real_path)
