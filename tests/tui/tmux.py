@@ -55,13 +55,13 @@ class Tmux:
         """The scrollback and the screen."""
         return self.screen("-S", "-")
 
-    def wait_for(self, text, seconds=40):
+    def wait_for(self, text, seconds=15):
         return self.wait_until(lambda screen: text in screen, repr(text), seconds)
 
     def wait_until_gone(self, text):
         return self.wait_until(lambda screen: text not in screen, f"the end of {text!r}")
 
-    def wait_until(self, holds, what="it", seconds=40):
+    def wait_until(self, holds, what="it", seconds=15):
         deadline = time.monotonic() + seconds
         while not holds(screen := self.screen()):
             assert time.monotonic() < deadline, f"Never saw {what}:\n{screen}"

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from pathlib import Path
 
+from pinfold import jsonfile
 from pinfold.cli.prompts import build_prompts
 from pinfold.cli.tui import status
 from pinfold.cli.tui.appearance import Appearance
@@ -87,7 +89,15 @@ class App:
         self.display.changed()
 
     def load_themes(self) -> None:
-        self.appearance.use_themes([])
+        files = []
+        for found in self.agent.library.themes:
+            try:
+                files.append(
+                    {"name": Path(found.path).stem} | jsonfile.parse(found.read(), found.path)
+                )
+            except (OSError, SetupError) as error:
+                self.display.note(f"Skipped a theme. {error}", "warning")
+        self.appearance.use_themes(files)
 
     def _connect(self) -> None:
         agent, display = self.agent, self.display
@@ -122,10 +132,10 @@ class App:
     async def _await_sandbox(self) -> None:
         """A sandbox that is slow to start, or cannot, says so before the first call needs it."""
         started = asyncio.ensure_future(self.agent.sandbox.facts())
-        if not (await asyncio.wait([started], timeout=0.5))[0]:
-            with self.display.working("Starting the sandbox"):
-                await asyncio.wait([started])
-        started.result()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(started), 0.5)
+        with self.display.working("Starting the sandbox"):
+            await started
 
     # What the user sends
 
@@ -138,7 +148,8 @@ class App:
         while True:
             while self.display.sent:
                 text, is_follow_up = self.display.sent.popleft()
-                self.display.editor.remember(text)
+                if not text.startswith("/login "):  # A key may have been put after it.
+                    self.display.editor.remember(text)
                 await asyncio.wait([self._spawn(self._take(text, is_follow_up), stoppable=True)])
             self._has_mail.clear()
             await self._has_mail.wait()
@@ -161,6 +172,8 @@ class App:
         except (SetupError, AgentBusy):
             self.offer_text(text)
             raise
+        if self.agent.session is not self._feed.session:  # An extension's command has replaced it.
+            self.show_session(self.agent.session.name or "Another session")
 
     async def _run_shell(self, line: str) -> None:
         is_private, key = line.startswith("!!"), next(self._command_ids)

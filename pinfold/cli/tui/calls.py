@@ -20,6 +20,7 @@ OUTPUT_LINES, CODE_LINES, DIFF_LINES = 5, 12, 40
 """How much shows while it is folded."""
 SUBJECT_CHARS = 300
 _LIVE_CHARS = 8000
+_EXIT = r"Command exited with code (\d+)\Z"
 
 Renderer = Callable[[Any, ToolResult | None, bool], Any]
 
@@ -71,7 +72,7 @@ class Call(Block):
             subject = json.dumps(self._arguments, ensure_ascii=False) if self._arguments else ""
         if len(subject) > SUBJECT_CHARS and not look.expanded:
             subject = f"{subject[:SUBJECT_CHARS]}… ({look.expand_key})"
-        return clean(subject).replace("\n", "\\n")
+        return subject and " " + clean(subject).replace("\n", "\\n")
 
     def _remark(self, result: ToolResult, look: Look) -> list[Span]:
         remarks = []
@@ -82,6 +83,8 @@ class Call(Block):
             elif self.name in ("read", "write") and len(result.content) == 1:
                 text = self._text("content") or text_of(result.content)
                 remarks.append(count(text.rstrip("\n").count("\n") + 1, "line"))
+        if result.is_error and (failure := re.search(_EXIT, text_of(result.content))):
+            remarks.append(f"exit {failure[1]}")
         if self._seconds >= 1:
             remarks.append(f"{self._seconds:.1f}s")
         return [(look.theme["dim"], f" · {remark}") for remark in remarks]
@@ -91,6 +94,7 @@ class Call(Block):
         if self.name in ("bash", "powershell"):
             rest = self._text("command").strip().partition("\n")[2]
             script = output.code(rest, self.name, look, CODE_LINES) if rest else []
+            text = re.sub(_EXIT, "", text) if result.is_error else text
             text = text if self.is_done else _last_lines(text)
             return _apart(script, output.output(text, look, OUTPUT_LINES, end=True), look)
         if self.name == "codemode":
@@ -128,7 +132,7 @@ class UserCommand(Block):
             "kept from the model": run.exclude_from_context,
             f"all of it is in {one_line(run.full_output_path or '')}": run.full_output_path,
         }
-        subject = [("", clean(run.command).replace("\n", " ⏎ "))]
+        subject = [("", " " + clean(run.command).replace("\n", " ⏎ "))]
         subject += [(look.theme["dim"], f" · {text}") for text, holds in remarks.items() if holds]
         mark = status_mark(self.is_done, bool(run.exit_code or run.cancelled), look)
         text = run.output if self.is_done else _last_lines(run.output)

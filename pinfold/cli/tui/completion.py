@@ -46,6 +46,7 @@ class Completer:
         added = [
             Choice(f"/{each.name} ", f"/{each.name}", f"{each.argument_hint} {each.description}")
             for each in self._agent.commands
+            if each.source != "skill" or self._agent.project.settings.enable_skill_commands
         ]
         word, found = typed[1:].lower(), dict[str, Choice]()
         for choice in (*self._built_in, *added):

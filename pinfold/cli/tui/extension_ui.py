@@ -18,7 +18,7 @@ TITLE = "Question"
 
 
 class TerminalUI(UI):
-    """Choices are guarded, since an extension often asks whether a call may go ahead."""
+    """Dialogs are guarded, since an extension often asks whether a call may go ahead."""
 
     present = True
 
@@ -45,10 +45,10 @@ class TerminalUI(UI):
         self, title: str, placeholder: str = "", *, timeout: float | None = None
     ) -> str | None:
         question = f"{title} ({placeholder})" if placeholder else title
-        return await _within(timeout, self._display.read(TITLE, question))
+        return await _within(timeout, self._display.read(TITLE, question, guarded=True))
 
     async def editor(self, title: str, prefill: str = "") -> str | None:
-        return await self._display.read(TITLE, title, prefill)
+        return await self._display.read(TITLE, title, prefill, guarded=True)
 
     def notify(self, message: str, level: Level = "info") -> None:
         self._display.note(message, level)

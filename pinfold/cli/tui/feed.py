@@ -1,5 +1,6 @@
 """The interface's one consumer of the agent's events. It turns them into blocks and progress."""
 
+from collections.abc import Callable
 from functools import partial
 
 from pinfold.cli.tui.calls import OUTPUT_LINES, Call, UserCommand
@@ -17,6 +18,7 @@ from pinfold.core.compaction import Compaction
 from pinfold.core.messages import (
     AssistantMessage,
     Image,
+    Json,
     Record,
     Text,
     Thinking,
@@ -25,7 +27,14 @@ from pinfold.core.messages import (
     UserMessage,
     text_of,
 )
-from pinfold.core.session import BashExecution, BranchSummary, CompactionSummary, CustomMessage
+from pinfold.core.session import (
+    BashExecution,
+    BranchSummary,
+    CompactionSummary,
+    CustomMessage,
+    Session,
+)
+from pinfold.core.session.messages import message_of
 from pinfold.core.tool import ToolResult
 from pinfold.harness.agent import Agent
 
@@ -40,11 +49,24 @@ class Feed:
         self._asked: dict[str, ToolCall] = {}
         """The last answer's calls that have not begun."""
         self._running: dict[str, Call] = {}
+        self.session: Session | None = None
+        """The one whose history was last asked for."""
         self._work = partial(display.set_work, self)
 
     def history(self) -> list[Block]:
         """The blocks for the session as it stands. None is drawn until it is in sight."""
+        if self.session is not self._agent.session:
+            self.session = self._agent.session
+            self.session.on_append = partial(self._appended, self.session.on_append)
         return [block for message in self._agent.messages for block in self._blocks(message)]
+
+    def _appended(self, announce: Callable[[Json], None] | None, entry: Json) -> None:
+        """An extension's message may enter the session with no event."""
+        if announce:
+            announce(entry)
+        if entry["type"] == "custom_message" and (message := message_of(entry)):
+            for block in self._blocks(message):
+                self._display.add(block)
 
     def __call__(self, event: events.Event) -> None:
         if getattr(event, "parent_tool_call_id", None) is None:
@@ -63,7 +85,9 @@ class Feed:
                 for block in self._answer(answer):
                     display.add(block)
                 self._streaming = {}
-            case events.MessageEnd(message=message) if not isinstance(message, BashExecution):
+            case events.MessageEnd(message=message) if isinstance(
+                message, UserMessage | ToolResultMessage
+            ):
                 for block in self._blocks(message):
                     display.add(block)
             case events.ToolExecutionStart(tool_call_id=call_id):
@@ -194,7 +218,10 @@ def _prose(block: object) -> str:
 
 def _summary(title: str, about: str, text: str) -> Block:
     def draw(look: Look) -> list[str]:
-        mark, subject = (look.theme["customMessageLabel"], "◆ "), [(look.theme["muted"], about)]
+        mark, subject = (
+            (look.theme["customMessageLabel"], "◆ "),
+            [(look.theme["muted"], f" {about}")],
+        )
         return output.heading(mark, title, subject, look) + output.output(text, look, OUTPUT_LINES)
 
     return Drawn(draw)

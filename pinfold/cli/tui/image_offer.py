@@ -23,7 +23,7 @@ async def offer_image(display: Display, agent: Agent) -> bool:
         "This sandbox has no shell, but Docker works here. "
         "Building its image downloads a few hundred MB, once."
     )
-    choices = [Choice(True, "Build the image"), Choice(False, "Go on without a shell")]
+    choices = [Choice(False, "Go on without a shell"), Choice(True, "Build the image")]
     if not await display.choose("Sandbox", choices, message=message, guarded=True):
         return False
     try:

@@ -57,6 +57,8 @@ async def interact(launch: Launch, display: Display | None) -> int:
         except asyncio.CancelledError:
             if not visit.display.wants_to_quit:
                 raise
+    if visit.display.failure:
+        raise visit.display.failure
     return 0
 
 

@@ -11,6 +11,7 @@ BUILT_IN = {
     "thinking": ("models", "Set how hard it thinks"),
     "diff": ("changes", "Review what the run changed"),
     "undo": ("changes", "Revert what the run changed"),
+    "redo": ("changes", "Put back what /undo reverted"),
     "sandbox": ("sandbox", "What the agent may touch"),
     "tree": ("tree", "Go back, or to another branch"),
     "new": ("sessions", "Start a new session"),

@@ -32,7 +32,7 @@ async def reload(app: "App", _: str) -> None:
 
 async def hotkeys(app: "App", _: str) -> None:
     keys, shortcuts = app.display.keymap.keys, app.agent.extensions.registry.shortcuts
-    rows = [(", ".join(keys[name]), about) for name, (_, about) in ACTIONS.items() if keys[name]]
+    rows = [(", ".join(keys[name]), f"{about} ({name})") for name, (_, about) in ACTIONS.items()]
     rows += [(key, shortcut.description) for key, shortcut in shortcuts.items()]
     app.display.add(Facts("Keys", rows))
 

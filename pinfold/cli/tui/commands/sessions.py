@@ -57,7 +57,7 @@ async def fork(app: "App", _: str) -> None:
 
 async def clone(app: "App", _: str) -> None:
     await app.agent.clone()
-    app.display.note("Going on in a copy of the session.")
+    app.show_session("Going on in a copy")
 
 
 async def compact(app: "App", instructions: str) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, get_args
 
 from pinfold.cli.tui.appearance import TreeFilter
-from pinfold.cli.tui.commands.changes import offer_files
+from pinfold.cli.tui.commands.changes import offer_files, restore
 from pinfold.cli.tui.parts.menu import Choice
 from pinfold.core.messages import Json
 from pinfold.core.session import Session
@@ -46,6 +46,10 @@ class Row:
         return str(self._labels.get(self.id, {}).get("label", ""))
 
     @property
+    def is_minor(self) -> bool:
+        return self.said[0] != "user" and not self.tag
+
+    @property
     def label(self) -> str:
         return f"[{self.tag}] {self.said[1]}" if self.tag else self.said[1]
 
@@ -61,7 +65,7 @@ class Row:
         keys = ("content", "command", "summary", "modelId", "thinkingLevel", "name", "customType")
         content = next((message[key] for key in keys if message.get(key)), "")
         text = " ".join(map(_words, content)) if isinstance(content, list) else str(content)
-        return role, f"{'  ' * (role == 'toolResult')}{speaker}: {text[:_MAX_TEXT]}"
+        return role, f"{speaker}: {text[:_MAX_TEXT]}"
 
 
 _FILTERS: dict[str, Callable[[Row], object]] = {
@@ -86,7 +90,7 @@ def rows_of(session: Session) -> list[Row]:
     while stack:
         number, lead, below = stack.pop()
         if number != ROOT:
-            mark = "• " if number in present else "  "
+            mark = "" if len(present) == len(tree) else "• " if number in present else "  "
             rows.append(Row(session, number, mark + lead[-_MAX_LEAD:], labels))
         # A fork's corner waits for the first entry that is shown.
         is_passed_on = number != ROOT and tree.types[number] not in _SPOKEN
@@ -105,6 +109,8 @@ async def tree(app: "App", _: str) -> None:
     agent, display = app.agent, app.display
     if not (row := await _pick(app)):
         return
+    if agent.is_streaming:
+        raise SetupError("A run is under way. Stop it first, or wait for its end.")
     if row.number == _last_spoken(agent.session) and row.said[0] != "user":
         display.note("The session is there already.")
         return
@@ -116,12 +122,13 @@ async def tree(app: "App", _: str) -> None:
     if not (summary := await display.choose("The branch that you leave", choices)):
         return
     focus = await display.read("What should the summary keep?") if summary == "focus" else ""
-    if focus is None or (restore := await offer_files(app, row.id)) is None:
+    if focus is None or not (files := await offer_files(app, row.id)):
         return
     with display.working("Summarising the branch" if summary != "no" else "Going back"):
         draft = await agent.navigate(row.id, summarise=summary != "no", instructions=focus or None)
     app.show_session("Moved in the tree", draft)
-    await restore()
+    if files is not True:
+        await restore(app, files, "Restored the files.")
 
 
 async def _pick(app: "App") -> Row | None:

@@ -118,9 +118,16 @@ class Question(Dialog):
     """Answers with text. It has an editor of its own, so nothing typed here enters the history."""
 
     def __init__(
-        self, keymap: Keymap, title: str, message: str = "", text: str = "", *, masked: bool = False
+        self,
+        keymap: Keymap,
+        title: str,
+        message: str = "",
+        text: str = "",
+        *,
+        masked: bool = False,
+        guarded: bool = False,
     ) -> None:
-        super().__init__(keymap, title, message)
+        super().__init__(keymap, title, message, guarded)
         self._editor = Editor(keymap, masked=masked)
         self._editor.text = text
 

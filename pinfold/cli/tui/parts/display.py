@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,18 +16,24 @@ from pinfold.cli.tui.parts.keymap import Keymap
 from pinfold.cli.tui.parts.keys import Key
 from pinfold.cli.tui.parts.menu import Item
 from pinfold.cli.tui.parts.screen import Cursor, Screen
+from pinfold.cli.tui.parts.spinner import SPIN_SECONDS, Spinner
 from pinfold.cli.tui.parts.terminal import Terminal
-from pinfold.cli.tui.parts.text import cut, one_line, paint
+from pinfold.cli.tui.parts.text import paint
 from pinfold.cli.tui.parts.theme import Look, system_theme
 from pinfold.cli.tui.parts.transcript import Block, Transcript
-from pinfold.cli.tui.parts.viewport import HISTORY_LINES, Redraw, Scrollback, Window
+from pinfold.cli.tui.parts.viewport import (
+    FAR,
+    HISTORY_LINES,
+    WHEEL_STEPS,
+    Redraw,
+    Scrollback,
+    Window,
+)
 
 FRAME_SECONDS = 1 / 30
-SPIN_SECONDS = 0.12
 GUARD_SECONDS = 0.6
 """How long a guarded dialog must be in sight, with no key typed, before it takes an answer."""
 TWICE_SECONDS = 0.6
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SENDS = ("tui.input.submit", "app.message.followUp")
 
 Panel = Callable[[Look], Sequence[str]]
@@ -55,10 +60,12 @@ class Display:
         self.on_send: Callable[[], None] = lambda: None
         self.on_quit: Callable[[], object] = lambda: None
         self.wants_to_quit = False
+        self.failure: Exception | None = None
+        """Why it can no longer paint."""
         self._screen = Screen(self.terminal.write)
         self._view: Scrollback | Window = Scrollback(self.transcript)
         self._dialogs: list[Dialog] = []
-        self._work: dict[object, tuple[str, float]] = {}
+        self._spinner = Spinner()
         self._redraw: Redraw | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._frame: asyncio.TimerHandle | None = None
@@ -172,10 +179,7 @@ class Display:
 
     def set_work(self, key: object, what: str | None) -> None:
         """Say beside the spinner what is under way, or with None that it has ended."""
-        if what is None:
-            self._work.pop(key, None)
-        else:
-            self._work[key] = (what, self._work.get(key, ("", time.monotonic()))[1])
+        self._spinner.set(key, what)
         self.changed()
 
     @contextmanager
@@ -231,7 +235,14 @@ class Display:
         if self._loop and not (self._frame and self._frame.when() <= when):
             if self._frame:
                 self._frame.cancel()
-            self._frame = self._loop.call_at(when, self._paint)
+            self._frame = self._loop.call_at(when, self._paint_or_quit)
+
+    def _paint_or_quit(self) -> None:
+        try:
+            self._paint()
+        except Exception as error:
+            self.failure = error
+            self.quit()
 
     def _paint(self) -> None:
         if self._frame:
@@ -250,7 +261,7 @@ class Display:
         if self._dialogs and self._dialogs[0].is_deaf and not self._guard:
             self._guard = self._loop.call_later(GUARD_SECONDS, self._hear, self._dialogs[0])
         self._next_frame = self._loop.time() + FRAME_SECONDS
-        if self._work and not self._dialogs:
+        if self._spinner and not self._dialogs:
             self._paint_at(self._loop.time() + SPIN_SECONDS)
 
     def _controls(self, height: int) -> tuple[list[str], Cursor | None]:
@@ -263,30 +274,19 @@ class Display:
         else:
             middle, cursor = self.composer.render(look, height)
             room = max((height - len(middle) - len(footer)) // 3, 1)
-            above = [*self._spinner(), *(line for draw in self.above for line in draw(look))][:room]
+            above = self._spinner.render(look, self.keymap.hint("app.interrupt"))
+            above += [line for draw in self.above for line in draw(look)][:room]
             below = [line for draw in self.below for line in draw(look)][:room]
         lines = [*above, *middle, *below, *footer][:height]
         return lines, cursor and (min(cursor[0] + len(above), len(lines) - 1), cursor[1])
-
-    def _spinner(self) -> list[str]:
-        if not self._work:
-            return []
-        theme, now = self.look.theme, time.monotonic()
-        what, since = next(reversed(self._work.values()))
-        spans = [
-            (theme["accent"], _SPINNER[int(now / SPIN_SECONDS) % len(_SPINNER)]),
-            (theme["muted"], f" {one_line(what)}"),
-            (theme["dim"], f" · {now - since:.0f}s · {self.keymap.hint('app.interrupt')} to stop"),
-        ]
-        return [paint(cut(spans, self.look.width))]
 
     # Keys
 
     def press(self, key: Key) -> None:
         if key.name == "background":
             self._on_background(key.text)
-        elif self._scrolls(key):
-            pass
+        elif isinstance(self._view, Window) and (step := self._scroll_step(self._view, key)):
+            self._view.scroll(step)
         elif self._dialogs:
             self._press_in_dialog(self._dialogs[0], key)
         elif not self.composer.intercepts(key):
@@ -303,11 +303,8 @@ class Display:
 
     def _press_in_dialog(self, dialog: Dialog, key: Key) -> None:
         is_typing = key.text or key.name == "backspace"
-        if (
-            dialog.guarded
-            and (dialog.is_deaf or is_typing)
-            and not self.keymap.action(key, [CANCEL])
-        ):
+        is_astray = dialog.is_deaf or (is_typing and dialog.guarded and isinstance(dialog, Picker))
+        if is_astray and not self.keymap.action(key, [CANCEL]):
             # The person was writing something else, and has not seen the question yet.
             self._hush()
             if is_typing:
@@ -338,7 +335,7 @@ class Display:
         elif text := self.editor.take().rstrip():
             self.sent.append((text, is_follow_up))
             if isinstance(self._view, Window):
-                self._view.scroll(-sys.maxsize)
+                self._view.scroll(-FAR)
             self.on_send()
 
     def _clear(self) -> None:
@@ -346,18 +343,10 @@ class Display:
             self.quit()
         self.editor.text = ""
 
-    def _scrolls(self, key: Key) -> bool:
-        if not isinstance(self._view, Window):
-            return False
-        page, far = max(self._view.height - 2, 1), 250 * HISTORY_LINES
-        steps = {"pageUp": page, "pageDown": -page, "lineUp": 1, "lineDown": -1}
-        steps |= {"top": far, "bottom": -sys.maxsize}
-        action = self.keymap.action(key, [f"tui.altScreen.{name}" for name in steps])
-        step = {"wheelup": 3, "wheeldown": -3}.get(key.name, 0)
-        if action and not self._dialogs:
-            step = steps[action.rpartition(".")[2]]
-        self._view.scroll(step)
-        return bool(step)
+    def _scroll_step(self, window: Window, key: Key) -> int:
+        """While a dialog is open, only the wheel scrolls."""
+        action = None if self._dialogs else self.keymap.action(key, window.steps())
+        return window.steps()[action] if action else WHEEL_STEPS.get(key.name, 0)
 
     def _hush(self) -> None:
         """Start the wait of a guarded dialog over. It runs from the next paint."""

@@ -1,6 +1,7 @@
 """Colours code a line at a time, so that a line can be settled as soon as it is whole."""
 
 from functools import lru_cache
+from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
@@ -12,7 +13,7 @@ from pinfold.cli.tui.parts.theme import Theme
 
 MAX_LINE = 400
 """A longer line stays plain: lexers are regular expressions, and some are slow on odd input."""
-MAX_OPEN_CHARS = 1500
+MAX_OPEN_CHARS = 600
 _ROLES = (
     (Comment, "syntaxComment"),
     (Keyword.Type, "syntaxType"),
@@ -40,7 +41,7 @@ class Highlighter:
         self._open = ""
         """The lines since a string or a comment began that has not ended."""
 
-    def line(self, text: str, *, is_whole: bool = True) -> list[Span]:
+    def line(self, text: str) -> list[Span]:
         if not self._lexer or len(text) > MAX_LINE:
             return [(self._theme["mdCodeBlock"], text)]
         source, start = f"{self._open}{text}\n", len(self._open)
@@ -51,12 +52,11 @@ class Highlighter:
             if shown := piece[max(start - at, 0) : max(len(source) - 1 - at, 0)]:
                 spans.append((self._theme[_role(kind)], shown))
             if at < len(source) <= at + len(piece):
-                is_open = kind in String or kind in Comment.Multiline
+                is_open = _role(kind) == "syntaxString" or kind is Comment.Multiline
             at += len(piece)
-        if is_whole:
-            # The first line says what is open, so that is the one to keep of a long run.
-            kept = source if len(source) < MAX_OPEN_CHARS else source[: source.index("\n") + 1]
-            self._open = kept if is_open else ""
+        # The first line says what is open, so that is the one to keep of a long run.
+        kept = source if len(source) < MAX_OPEN_CHARS else source[: source.index("\n") + 1]
+        self._open = kept if is_open else ""
         # Some lexers drop or add text.
         return spans if "".join(piece for _, piece in spans) == text else [("", text)]
 
@@ -70,5 +70,5 @@ def _lexer(language: str) -> Lexer | None:
 
 
 @lru_cache(maxsize=256)
-def _role(kind: object) -> str:
+def _role(kind: Any) -> str:
     return next((role for family, role in _ROLES if kind in family), "mdCodeBlock")

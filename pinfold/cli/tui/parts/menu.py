@@ -26,6 +26,8 @@ class Item(Protocol):
         """Pinfold's own marks before the label, such as a tree's lines."""
 
     @property
+    def is_minor(self) -> bool: ...
+    @property
     def value(self) -> Any: ...
 
 
@@ -34,6 +36,7 @@ class Choice(NamedTuple):
     label: str
     note: str = ""
     lead: str = ""
+    is_minor: bool = False
 
 
 class Menu:
@@ -62,9 +65,10 @@ class Menu:
         column = min(max(map(cells, labels)), width - 4 - note_width) + 2 if note_width else width
         lines = []
         for number, (item, label, note) in enumerate(zip(shown, labels, notes, strict=True), first):
-            style = mix(theme["accent"], BOLD) if number == self.index else ""
+            is_selected = number == self.index
+            style = mix(theme["accent"], BOLD) if is_selected else theme["muted"] * item.is_minor
             named = [(theme["dim"], item.lead), (style, label[len(item.lead) :])]
-            row: list[Span] = [(style, "❯ " if style else "  ")]
+            row: list[Span] = [(style, "❯ " if is_selected else "  ")]
             if note:
                 row += [*spread(named, [], column - 2), (theme["muted"], f"  {note}")]
             lines.append(paint(cut(row if note else row + named, width)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pinfold.cli.tui.parts.blocks import more
-from pinfold.cli.tui.parts.text import BOLD, INDENT, Span, clean, cut, mix, paint, wrap
+from pinfold.cli.tui.parts.text import BOLD, INDENT, Span, clean, cut, mix, wrap
 from pinfold.cli.tui.parts.theme import Look
 
 _ROWS_PER_FOLDED_LINE = 3
@@ -37,9 +37,9 @@ def diff(text: str, look: Look, most: int) -> list[str]:
 
 
 def heading(mark: Span, name: str, subject: Sequence[Span], look: Look) -> list[str]:
-    """A tool's name and what it works on."""
+    """A tool's name and what it works on, which starts with a space."""
     title = (mix(look.theme["toolTitle"], BOLD), name)
-    return wrap([title, ("", " "), *subject], look.width, [mark])
+    return wrap([title, *subject], look.width, [mark])
 
 
 def _folded(
@@ -51,7 +51,7 @@ def _folded(
     for line in lines[hidden:] if end else lines[: len(lines) - hidden]:
         room = (look.width - 4) * _ROWS_PER_FOLDED_LINE
         shown = spans(clean(line)) if look.expanded else cut(spans(clean(line[: 2 * room])), room)
-        drawn += wrap(shown, look.width, lead, lead) if line else [paint(lead)]
+        drawn += wrap(shown, look.width, lead, [INDENT, (look.theme["dim"], "┆ ")])
     if end:
         return more(hidden, look, lead, "earlier line") + drawn
     return drawn + more(hidden, look, lead)

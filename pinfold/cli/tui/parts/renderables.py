@@ -3,25 +3,30 @@
 import io
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
 from pinfold.cli.tui.parts.inline import inline
-from pinfold.cli.tui.parts.text import BOLD, INDENT, clean, cut, paint
+from pinfold.cli.tui.parts.text import BOLD, INDENT, clean, cut, paint, prose
 from pinfold.cli.tui.parts.theme import Look, wants_colour
 
 
-def rendered(renderable: RenderableType, look: Look) -> list[str]:
+def rendered(renderable: Any, look: Look) -> list[str]:
     """Indented lines. Of all that a renderable can ask of a terminal, only colours are kept."""
     if isinstance(renderable, str):
         renderable = Text(clean(renderable))
     console = Console(file=io.StringIO(), width=max(look.width - 2, 2), markup=False, emoji=False)
+    try:
+        drawn = console.render_lines(renderable, pad=False)
+    except Exception as error:  # An extension's object runs its own code here.
+        return prose(f"This cannot be drawn: {error}", look.theme["error"], look.width)
     lines = []
-    for segments in console.render_lines(renderable, pad=False):
+    for segments in drawn:
         spans = [(_sgr(piece.style), clean(piece.text)) for piece in segments if not piece.control]
         lines.append(paint(cut([INDENT, *spans], look.width)))
     return lines

@@ -8,16 +8,15 @@ FAINT = "2"
 
 # Each role takes the colour of one of these few, unless a theme file names its own.
 ROLES = {
-    "accent": "accent borderAccent mdHeading mdListBullet customMessageLabel syntaxFunction"
-    " thinkingLow thinkingMedium",
-    "violet": "syntaxKeyword thinkingHigh thinkingXhigh thinkingMax",
-    "cyan": "mdCode mdLink syntaxType border",
+    "accent": "accent borderAccent mdHeading mdListBullet customMessageLabel syntaxFunction",
+    "violet": "syntaxKeyword",
+    "cyan": "mdCode mdLink syntaxType",
     "green": "success toolDiffAdded syntaxString bashMode",
     "yellow": "warning syntaxNumber",
     "red": "error toolDiffRemoved",
     "muted": "muted thinkingText toolOutput toolDiffContext mdQuote mdLinkUrl syntaxComment",
-    "dim": "dim borderMuted mdHr mdQuoteBorder mdCodeBlockBorder thinkingOff thinkingMinimal",
-    "panel": "userMessageBg selectedBg",
+    "dim": "dim borderMuted mdHr mdQuoteBorder mdCodeBlockBorder",
+    "panel": "userMessageBg",
     "plain": "text toolTitle userMessageText customMessageText mdCodeBlock syntaxVariable"
     " syntaxOperator syntaxPunctuation",
 }

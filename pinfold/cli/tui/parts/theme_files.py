@@ -25,8 +25,6 @@ def theme_from(file: Mapping[str, object]) -> Theme:
     colours, variables = file.get("colors"), file.get("vars", {})
     if not (isinstance(colours, dict) and isinstance(variables, dict)):
         raise ValueError('"colors" and "vars" must be objects')
-    if "thinkingXhigh" in colours:
-        colours = {"thinkingMax": colours["thinkingXhigh"]} | colours
     styles = {role: _style(role, value, variables) for role, value in colours.items()}
     return {**system_theme(), **(styles if wants_colour() else {})}
 

@@ -9,6 +9,8 @@ from pinfold.cli.tui.parts.transcript import Transcript
 Redraw = Literal["screen", "turn", "history"]
 """How much of what was already shown to show again."""
 HISTORY_LINES = 400
+WHEEL_STEPS = {"wheelup": 3, "wheeldown": -3}
+FAR = 10**9
 
 
 class Scrollback:
@@ -22,11 +24,10 @@ class Scrollback:
             settled = transcript.again(look, HISTORY_LINES)
         elif redraw:
             settled = transcript.again(look, max(height, 1), whole_turn=redraw == "turn")
-        settled += transcript.take(look)
-        live = transcript.live(look, height)
+        fresh, live = transcript.take(look), transcript.live(look, height)
         if redraw == "screen":
             del settled[: max(len(settled) + len(live) - height, 0)]
-        return settled, live
+        return settled + fresh, live
 
 
 class Window:
@@ -35,13 +36,20 @@ class Window:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._offset = self._live_size = 0
-        self.height = 1
+        self._height = 1
+
+    def steps(self) -> dict[str, int]:
+        """How many lines up each of the keymap's actions scrolls."""
+        page = max(self._height - 2, 1)
+        steps = {"pageUp": page, "pageDown": -page, "lineUp": 1, "lineDown": -1}
+        steps |= {"top": FAR, "bottom": -FAR}
+        return {f"tui.altScreen.{name}": step for name, step in steps.items()}
 
     def scroll(self, up: int) -> None:
         self._offset = max(self._offset + up, 0)
 
     def lines(self, look: Look, height: int, redraw: Redraw | None) -> tuple[list[str], list[str]]:
-        transcript, self.height = self._transcript, height
+        transcript, self._height = self._transcript, height
         if redraw:
             transcript.again(look, 1)
             self._offset = 0
