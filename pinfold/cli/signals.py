@@ -5,11 +5,13 @@ import os
 import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import typer
 
 T = TypeVar("T")
 GRACE_SECONDS = 10
+_cleaning_up: WeakSet[asyncio.Task[Any]] = WeakSet()
 
 
 def run_until_signal(work: Coroutine[Any, Any, T]) -> T:
@@ -30,7 +32,7 @@ def run_until_signal(work: Coroutine[Any, Any, T]) -> T:
                 os._exit(128 + received[0])
             signal.signal(signal.SIGALRM, end)
             signal.alarm(GRACE_SECONDS)
-            loop.call_soon_threadsafe(task.cancel)
+            loop.call_soon_threadsafe(lambda: task in _cleaning_up or task.cancel())
 
         for number in ending_signals():
             signal.signal(number, end)
@@ -44,6 +46,12 @@ def run_until_signal(work: Coroutine[Any, Any, T]) -> T:
     if received:
         raise typer.Exit(128 + received[0])
     return result
+
+
+def begin_clean_up() -> None:
+    """For the work of `run_until_signal`, once it is ending: a first signal now lets it finish."""
+    if task := asyncio.current_task():
+        _cleaning_up.add(task)
 
 
 def ending_signals() -> list[signal.Signals]:

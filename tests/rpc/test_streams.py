@@ -168,3 +168,28 @@ def test_a_bad_start_is_told_on_stderr(pinfold, model):
     for arguments, cause in ((["Hello"], "`prompt` command"), (["--model", "no/such"], "no/such")):
         done = pinfold("--mode", "rpc", *arguments, code=2)
         assert done.stdout == "" and cause in done.stderr
+
+
+SLOW_TO_END = """
+import asyncio, pathlib
+
+def setup(pinfold):
+    @pinfold.on("session_shutdown")
+    async def save(event):
+        pathlib.Path("ending").touch()
+        while not pathlib.Path("signalled").exists():
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.1)
+        pathlib.Path("saved").touch()
+"""
+
+
+def test_a_signal_after_closing_stdin_does_not_cut_the_clean_up_short(connect, workspace, tmp_path):
+    (extension := tmp_path / "slow.py").write_text(SLOW_TO_END)
+    client = connect("-e", extension)
+    client.process.stdin.close()
+    wait_until((workspace / "ending").exists)
+    client.process.terminate()
+    (workspace / "signalled").touch()
+    assert client.process.wait(timeout=30) == 143
+    assert (workspace / "saved").exists()

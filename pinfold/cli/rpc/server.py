@@ -10,6 +10,7 @@ from pinfold.cli.rpc.channel import Channel
 from pinfold.cli.rpc.commands import COMMANDS
 from pinfold.cli.rpc.protocol import Data, Later, Refusal
 from pinfold.cli.rpc.ui import ClientUI
+from pinfold.cli.signals import begin_clean_up
 from pinfold.core.compaction import CompactionError
 from pinfold.core.messages import Json
 from pinfold.core.session import SessionError
@@ -38,6 +39,7 @@ class Server:
         try:
             await asyncio.wait([working])
         finally:
+            begin_clean_up()  # Process managers close stdin and send SIGTERM together.
             self._reading.cancel()
             self.ui.close()
             working.cancel()
