@@ -1,10 +1,13 @@
 """Puts an agent together, and takes it apart again."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
 from pathlib import Path
 
-from pinfold.core.messages import Json
+from pinfold.codemode import ToolFunction
+from pinfold.core.budget import Budget
+from pinfold.core.messages import Json, Usage
 from pinfold.core.session import Session
 from pinfold.harness.agent import Agent
 from pinfold.harness.checkpoints import Checkpoints
@@ -12,6 +15,7 @@ from pinfold.harness.copies import tie_of
 from pinfold.harness.extensions import Extensions
 from pinfold.harness.instructions import load_instructions
 from pinfold.harness.library import Library, skill_files
+from pinfold.harness.mcp import Purpose, connected_servers, mcp_command
 from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
 from pinfold.harness.options import AgentOptions, ToolChoice
@@ -19,6 +23,7 @@ from pinfold.harness.project import Project, open_project_sandbox
 from pinfold.harness.sessions import SessionFolder
 from pinfold.harness.toolbox import Toolbox, open_toolbox
 from pinfold.isolation.plan import Notify
+from pinfold.tools.codemode import ModelFunctions
 
 
 def session_folder(project: Project, given: Path | None) -> SessionFolder:
@@ -76,6 +81,11 @@ async def start_agent(
         )
         notices.session = checkpoints.session = lambda: agent.session
         closing_last.callback(lambda: agent.session.close())
+        toolbox.codemode.models = _for_scripts(lambda: models, agent.budget, project)
+        await stack.enter_async_context(
+            connected_servers(extensions, toolbox, options.tools, notices.receive, "agent")
+        )
+        agent.commands.providers.append(lambda: mcp_command(extensions, toolbox))
         await stack.enter_async_context(extensions.attached(toolbox, agent))
         stack.push_async_callback(agent.close)
         yield agent
@@ -87,15 +97,41 @@ async def start_tools(
     choice: ToolChoice,
     notify: Notify,
     checkpoints: Checkpoints | None = None,
+    *,
+    max_cost: float | None = None,
+    purpose: Purpose = "run",
 ) -> AsyncIterator[Toolbox]:
     """The sandbox, tools and hooks that an agent would have, for a command that has no model."""
     project, skills = extensions.project, skill_files(extensions)
     async with open_project_sandbox(project, notify, checkpoints, skill_files=skills) as sandbox:
         toolbox = await open_toolbox(extensions.project, sandbox, choice)
         toolbox.dispatcher.emit = lambda event: extensions.hooks.watch(event)
-        async with extensions.attached(toolbox):
+
+        @cache
+        def models() -> Models:
+            made = _models(extensions.project, None)
+            made.extend(extensions.registry.providers, None)
+            stack.push_async_callback(made.aclose)
+            return made
+
+        budget = Budget(max_cost=max_cost)
+        toolbox.codemode.models = _for_scripts(models, budget, extensions.project)
+        async with (
+            AsyncExitStack() as stack,
+            connected_servers(extensions, toolbox, choice, notify, purpose),
+            extensions.attached(toolbox),
+        ):
             await extensions.hooks.caught_up()
             yield toolbox
+
+
+def _for_scripts(models: Callable[[], Models], budget: Budget, project: Project) -> ModelFunctions:
+    def functions(usage: Usage) -> Mapping[str, ToolFunction]:
+        from pinfold.harness.models.scripting import ScriptModels
+
+        return ScriptModels(models(), budget, project.settings.retry, usage).functions()
+
+    return functions
 
 
 class _SessionStore:
