@@ -11,7 +11,16 @@ import typer
 from pinfold.cli import startup
 from pinfold.cli.console import results_only, show, show_json, show_notice, tell
 from pinfold.cli.extension_flags import ExtensibleCommand, extension_choice
-from pinfold.cli.flags import AgentDir, ExcludeTools, Tools, agent_folder, split_lists
+from pinfold.cli.flags import (
+    AgentDir,
+    ExcludeTools,
+    MaxCost,
+    NoMcp,
+    Tools,
+    agent_folder,
+    split_lists,
+    taken_away,
+)
 from pinfold.cli.sandbox_flags import with_sandbox_flags
 from pinfold.cli.signals import run_until_signal
 from pinfold.cli.stdin import MAX_BYTES, read_piped
@@ -40,13 +49,15 @@ def run(
     ] = False,
     tools: Tools = None,
     exclude_tools: ExcludeTools = None,
+    no_mcp: NoMcp = False,
+    max_cost: MaxCost = None,
     agent_dir: AgentDir = None,
 ) -> None:
     """Run one codemode script, from a file or stdin, and print its output and its value."""
-    choice = ToolChoice(split_lists(tools), split_lists(exclude_tools) or ())
+    choice = ToolChoice(split_lists(tools), taken_away(exclude_tools, no_mcp))
     report = _print_json if as_json else _print_text
     folder, wanted = agent_folder(agent_dir), extension_choice(context)
-    work = _run(_read(script), folder, sandbox_options, wanted, choice, report)
+    work = _run(_read(script), folder, sandbox_options, wanted, choice, max_cost, report)
     try:
         with results_only():
             raise typer.Exit(run_until_signal(work))
@@ -71,12 +82,13 @@ async def _run(
     options: SandboxOptions,
     wanted: ExtensionChoice,
     choice: ToolChoice,
+    max_cost: float | None,
     report: Callable[[Result], None],
 ) -> int:
     extensions = await load_extensions(
         Path.cwd(), agent_dir, options, show_notice, wanted, ask=terminal_prompt()
     )
-    async with start_tools(extensions, choice, show_notice) as toolbox:
+    async with start_tools(extensions, choice, show_notice, max_cost=max_cost) as toolbox:
         toolbox.use(["codemode"], list(toolbox.dispatcher.tools))
         toolbox.expect_script()
         await toolbox.sandbox.facts()  # A sandbox that cannot start is not the script's to catch.
