@@ -72,7 +72,7 @@ class OtherUser:
             yield
 
     def _passes(self, test: str, path: Path) -> bool:
-        argv = ["/bin/sh", "-c", 'test "$@"', "sh", test, path.resolve()]
+        argv = ["/bin/sh", "-c", 'test "$@"', "sh", test, str(path.resolve())]
         return subprocess.run(argv, env={}, cwd="/", **self.popen_options).returncode == 0
 
 
