@@ -56,6 +56,8 @@ def _situation(sandbox: Sandbox) -> Iterator[str]:
         if backend.runs_commands:
             hosts = ["any public host" if host == "*" else host for host in policy.allow_net]
             network = f"{', '.join(hosts)}, through a proxy" if hosts else "none"
+            if sandbox.plan.asks_for_hosts and "*" not in policy.allow_net:
+                network += " so far. Try a host that you need: the user is then asked to allow it"
             own = "localhost is the sandbox's own; the host's needs --allow-net localhost:PORT"
             yield f"- Network: {network}. {own}."
         else:

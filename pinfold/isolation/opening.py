@@ -65,6 +65,7 @@ async def open_sandbox(
         also_read = readable_under(ceiling, also_read, folder)
     wider = policy.model_copy(update={"allow_read": (*policy.allow_read, *also_read)})
     plan = replace(make_plan(root, folder, wider, notify, image, runtime), policy=policy)
+    plan = replace(plan, asks_for_hosts=uplink is not None and type(uplink).ask is not Uplink.ask)
     chosen = await choose_backend(backend, plan)
     if ceiling:
         require_boundary(ceiling, chosen)

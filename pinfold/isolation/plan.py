@@ -42,8 +42,14 @@ class Plan:
     """Whether the backend has a boundary. The protections are then among `paths`."""
     is_recorded: bool = False
     """Whether checkpoints are taken. They then name the changed files that the host may run."""
+    asks_for_hosts: bool = False
+    """Whether a person may allow a host that the policy does not, when a command wants it."""
     sources: Mapping[Path, Path] = field(default_factory=dict)
     """With a private copy: for a folder inside, the host folder that holds its content."""
+
+    @property
+    def is_offline(self) -> bool:
+        return not (self.policy.allow_net or self.asks_for_hosts)
 
     def source(self, path: Path) -> Path:
         """Where on the host the content of a path inside lies."""

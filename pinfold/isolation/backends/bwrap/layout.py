@@ -140,14 +140,14 @@ class Layout(ExitStack):
                 self._options[place] = ["--overlay-src", str(source), *overlay]
             elif self._overlays:
                 self._options[place] = ["--overlay-src", str(source), "--tmp-overlay"]
-            elif cache.works_read_only and not self._plan.policy.allow_net:
+            elif cache.works_read_only and self._plan.is_offline:
                 # With a network, an empty cache that can be filled is the better one.
                 self._options[place] = ["--ro-bind", str(source)]
             else:
                 if is_shown:
                     self._options[place] = ["--tmpfs"]
                 continue
-            if cache.offline_switch and not self._plan.policy.allow_net:
+            if cache.offline_switch and self._plan.is_offline:
                 self._switches[cache.offline_switch] = "true"
 
     def _locked_layers(self) -> Path | None:
