@@ -1,12 +1,12 @@
 """`pinfold mcp serve`: the tools of `pinfold run`, on this process's stdin and stdout."""
 
 from collections.abc import AsyncIterator
-from contextlib import nullcontext
 from pathlib import Path
 
 from pinfold.cli import startup
 from pinfold.cli.console import show_notice
 from pinfold.cli.rpc.channel import Channel, open_channel
+from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.notices import Notices
 from pinfold.harness.opening import start_tools
@@ -25,8 +25,9 @@ async def serve_stdio(
     # First, so that nothing an extension prints can reach the client.
     async with open_channel() as channel:
         extensions = await load_extensions(Path.cwd(), agent_dir, options, show_notice, wanted)
+        checkpoints = Checkpoints(extensions.project, notices.receive, "mcp serve")
         async with start_tools(
-            extensions, choice, notices.receive, max_cost=max_cost, purpose="serve"
+            extensions, choice, notices.receive, checkpoints, max_cost=max_cost, purpose="serve"
         ) as toolbox:
             toolbox.use(["codemode"], list(toolbox.dispatcher.tools))
             toolbox.dispatcher.result_hooks.append(notices.annotate)
@@ -35,7 +36,7 @@ async def serve_stdio(
 
             await toolbox.sandbox.facts()
             startup.finish()
-            service = Service(toolbox, nullcontext, notices.watch)
+            service = Service(toolbox, checkpoints.run, notices.watch)
             await service.serve(_lines(channel), _Output(channel))
 
 

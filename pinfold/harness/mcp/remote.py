@@ -135,7 +135,7 @@ def _redirect(entry: OAuthEntry) -> str | None:
 
 
 class _PolicyTransport(httpx2.AsyncHTTPTransport):
-    """Reaches only what the sandbox's commands may: each name is resolved once, checked, dialled."""
+    """Reaches only what commands may: each name is resolved once, checked, and then dialled."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         super().__init__()

@@ -118,7 +118,7 @@ class Servers:
         return owners[0]
 
     def _among(self, server: Server, name: str) -> str | None:
-        """The tool that is meant: by its name, by the server's own for it, or by one spelt alike."""
+        """The tool that is meant: by our name for it, the server's, or one spelt alike."""
         tools = self._tools.get(server, {})
         if name in tools:
             return name
