@@ -3,9 +3,12 @@
 import asyncio
 import json
 import os
+import threading
 
 import pytest
 
+from pinfold import open_agent
+from pinfold.cli.tui.image_offer import offer_image
 from pinfold.cli.tui.parts import display as display_module
 from pinfold.cli.tui.parts.display import Display
 from pinfold.cli.tui.permissions import AskingUplink
@@ -15,6 +18,7 @@ from pinfold.harness.project import SandboxOptions, load_project
 from pinfold.isolation import Policy, ceiling
 from pinfold.isolation.network.rules import Rule
 from pinfold.isolation.plan import make_plan
+from tests.support.engine import engine
 from tests.tui.screens import press
 
 HOST = Rule("example.com", 443)
@@ -133,3 +137,25 @@ def test_no_program_comes_from_the_workspace(workspace, tmp_path, monkeypatch):
     assert host_command("edit --wait", plan) == [f"{own}/edit", "--wait"]
     for line in ("./edit", f"{workspace}/edit", "link", f"edit -u {workspace}/rc", "'"):
         assert host_command(line, plan) is None
+
+
+@pytest.mark.parametrize("keys", ["\r", DOWN_ENTER])
+async def test_with_no_shell_the_image_is_offered(keys, display, workspace, monkeypatch):
+    """The engine is real. The build is not, since other tests are using its image."""
+    engine()
+    seen = threading.Event()
+
+    def build(report):
+        report("Step 1/2")
+        seen.wait(30)
+
+    monkeypatch.setattr("pinfold.cli.image.build_images", build)
+    monkeypatch.setattr("pinfold.isolation.backends.AUTOMATIC", ("wasm",))
+    async with open_agent(cwd=workspace, model="ollama/unused") as agent:
+        offer = asyncio.create_task(offer_image(display, agent))
+        await display.terminal.until("enter accept")
+        press(display, keys)
+        if keys == DOWN_ENTER:
+            await display.terminal.until("Step 1/2")
+            seen.set()
+        assert await offer == seen.is_set()

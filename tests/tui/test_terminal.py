@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 
+from pinfold.core.messages import AssistantMessage, UserMessage
+from pinfold.core.session import Session
 from pinfold.testing import ScriptedModel, call, say, think
 from tests.network.mocks import web_server
 from tests.support.agents import saved_sessions, wait_until
@@ -72,6 +74,7 @@ def test_a_new_users_whole_task(terminal, workspace, agent_dir, tmp_path):
         assert f"net {address}" in terminal.wait_for("It is 7 now.")
         assert model.requests[1].prompts == ["Update the tax", "Be brief"]
         assert "the tax is 7" in model.requests[1].tool_results[0]
+        assert "the user is then asked" in model.requests[0].system
         assert model.requests[0].headers["authorization"] == "Bearer sk-canary"
         terminal.wait_until_gone("to stop")
 
@@ -278,3 +281,35 @@ def test_the_terminal_is_given_back(terminal, model, tmp_path):
     terminal.start("--no-such-flag", sandbox="wasm", until="exit=2")
     assert modes_for_a_program() == before
     assert terminal("display", "-p", "#{cursor_flag}#{wrap_flag}") == "11\n"
+
+
+def test_the_files_can_follow_a_move_in_the_tree(terminal, model, workspace):
+    model.play([call("write", path="made.txt", content="made"), "Made it.", "The gist.", "Fine."])
+    terminal.start("Make a file", sandbox="wasm", until="Made it.")
+    terminal.wait_until_gone("to stop")
+    terminal.press("Escape", "Escape")
+    terminal.wait_for("─ Tree")
+    terminal.send("you:")
+    terminal.choose("Summarise it for the model")
+    terminal.choose("Restore them")
+    screen = terminal.wait_for("Restored the files.")
+    assert "The gist." in screen and "› Make a file\n──" in screen
+    assert not (workspace / "made.txt").exists()
+
+
+def test_a_session_that_is_open_elsewhere_can_be_forked(terminal, model, workspace, tmp_path):
+    with Session.create(workspace, path=tmp_path / "held.jsonl") as held:
+        held.append_message(UserMessage(content="An earlier prompt"))
+        held.append_message(AssistantMessage(api="", provider="scripted", model="scripted"))
+        terminal.start("--session", held.path, sandbox="wasm", until="Another agent")
+        terminal.choose("Go on in a fork")
+        terminal.wait_for("› An earlier prompt")
+
+
+def test_a_crash_gives_the_terminal_back(terminal, model, tmp_path):
+    (breaks := tmp_path / "breaks.py").write_text(
+        "from pinfold.cli.tui import status\ndef setup(pinfold): status.status_of = None"
+    )
+    terminal.start("--tui-mode", "fullscreen", "-e", breaks, sandbox="wasm", until="exit=1")
+    assert "TypeError" in terminal.history()
+    assert terminal("display", "-p", "#{alternate_on}#{mouse_any_flag}#{cursor_flag}") == "001\n"

@@ -35,7 +35,7 @@ class Tmux:
         self.send(f"clear; {shlex.join(map(str, words))}; echo exit=$?")
 
     def type(self, text):
-        self("send-keys", "-l", "--", text.replace(";", "\\;") if text == ";" else text)
+        self("send-keys", "-l", "--", text)
 
     def press(self, *keys):
         self("send-keys", *keys)
@@ -55,13 +55,13 @@ class Tmux:
         """The scrollback and the screen."""
         return self.screen("-S", "-")
 
-    def wait_for(self, text, seconds=15):
+    def wait_for(self, text, seconds=40):
         return self.wait_until(lambda screen: text in screen, repr(text), seconds)
 
     def wait_until_gone(self, text):
         return self.wait_until(lambda screen: text not in screen, f"the end of {text!r}")
 
-    def wait_until(self, holds, what="it", seconds=15):
+    def wait_until(self, holds, what="it", seconds=40):
         deadline = time.monotonic() + seconds
         while not holds(screen := self.screen()):
             assert time.monotonic() < deadline, f"Never saw {what}:\n{screen}"

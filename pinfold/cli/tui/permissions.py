@@ -3,6 +3,7 @@
 from pinfold.cli.trust_prompt import WHY, describe
 from pinfold.cli.tui.parts.display import Display
 from pinfold.cli.tui.parts.menu import Choice
+from pinfold.cli.tui.status import tidy
 from pinfold.errors import SetupError
 from pinfold.harness.hosts import may_allow, save_host
 from pinfold.harness.project import Project
@@ -20,7 +21,7 @@ async def ask_trust(
         Choice("skip", "Not now"),
         Choice("yes", "Trust it"),
         *[Choice("once", "Trust it only this time")] * once,
-        Choice("parent", "Trust it and all beside it", str(request.folder.parent)),
+        Choice("parent", f"Trust all in {tidy(request.folder.parent)}"),
         Choice("no", "Never"),
     ]
     message = "\n".join(filter(None, lines))

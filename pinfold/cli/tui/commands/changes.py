@@ -79,7 +79,9 @@ async def _approved(
 ) -> Restoration | bool:
     """The plan that the user agrees to; else the value of `other`, or False."""
     doubt = "Your own edits may be among these." * plan.is_unsure
-    message = "\n".join(filter(None, [_labels(plan), doubt, *plan.warnings, plan.describe()]))
+    message = "\n".join(
+        filter(None, [f"The changes of {_labels(plan)}:", doubt, *plan.warnings, plan.describe()])
+    )
     choices = [other, *_ON_CONFLICT] if plan.conflicts else [Choice("stop", accept), other]
     # Guarded, since planning takes a moment in which the user may have typed on.
     answer = await app.display.choose(title, choices, message=message, guarded=True)

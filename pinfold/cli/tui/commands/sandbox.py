@@ -82,7 +82,7 @@ def _facts(app: "App") -> list[tuple[str, str]]:
         ("Protects", paths("read")),
         ("Hides", ", ".join(filter(None, [paths("hide"), "the rest of your home"]))),
         ("Network", network or "none"),
-        ("Refused", refused and f"{refused}; /sandbox ask asks again"),
+        ("Refused", refused and f"{refused} (to be asked again: /sandbox ask)"),
         ("Published", ", ".join(policy.publish)),
         ("Variables", ", ".join(policy.pass_env)),
         ("Installs", "run no scripts" if policy.ignore_scripts else ""),

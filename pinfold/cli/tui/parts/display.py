@@ -18,7 +18,6 @@ from pinfold.cli.tui.parts.menu import Item
 from pinfold.cli.tui.parts.screen import Cursor, Screen
 from pinfold.cli.tui.parts.spinner import SPIN_SECONDS, Spinner
 from pinfold.cli.tui.parts.terminal import Terminal
-from pinfold.cli.tui.parts.text import paint
 from pinfold.cli.tui.parts.theme import Look, system_theme
 from pinfold.cli.tui.parts.transcript import Block, Transcript
 from pinfold.cli.tui.parts.viewport import (
@@ -50,7 +49,7 @@ class Display:
         self.look = Look(self.terminal.size.columns, system_theme())
         self.above: list[Panel] = []
         self.below: list[Panel] = []
-        self.footer: Panel = lambda look: [paint([(look.theme["dim"], "  starting…")])]
+        self.footer: Panel = lambda look: [""]
         self.actions: dict[str, Callable[[], object]] = {}
         """What the keymap's `app.` actions do, beside those that the display has itself."""
         self.claims: Callable[[Key], bool] = lambda key: False

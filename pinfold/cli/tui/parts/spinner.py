@@ -2,7 +2,7 @@
 
 import time
 
-from pinfold.cli.tui.parts.text import cut, one_line, paint
+from pinfold.cli.tui.parts.text import cells_of, cut, one_line, paint
 from pinfold.cli.tui.parts.theme import Look
 
 SPIN_SECONDS = 0.12
@@ -32,6 +32,8 @@ class Spinner:
         spans = [
             (theme["accent"], _FRAMES[int(seconds / SPIN_SECONDS) % len(_FRAMES)]),
             (theme["muted"], f" {one_line(what)}"),
-            (theme["dim"], f" · {seconds:.0f}s · {stop_key} to stop"),
+            (theme["dim"], f" · {seconds:.0f}s"),
         ]
+        if cells_of(hinted := [*spans, (theme["dim"], f" · {stop_key} to stop")]) <= look.width:
+            spans = hinted
         return [paint(cut(spans, look.width))]
