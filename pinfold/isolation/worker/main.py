@@ -28,7 +28,7 @@ class Worker:
         self._host.reactor.when_readable(sys.stdin.fileno(), self._receive)
         try:
             while True:
-                self._host.reactor.step()
+                self._host.step()
         finally:
             self._operations.tear_down()
 
@@ -58,6 +58,8 @@ class Worker:
         else:
             if isinstance(result, bytes):
                 self._host.send(wire.REPLY, number, None, result)
+            elif "stdout" in fields and fields["stdin"] is None:  # The host will only listen.
+                self._host.send_soon(wire.REPLY, number, result)
             else:
                 self._host.send(wire.REPLY, number, result)
 

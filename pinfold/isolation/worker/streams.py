@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Output that nobody wants is drained at a chunk per pause, so that `yes &` cannot take a core.
 DISCARD_PAUSE = 0.005
+# A short command's start, end of output and exit code then cross the boundary in one write.
+HOLD = 0.004
 
 
 class Host:
@@ -20,12 +22,32 @@ class Host:
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
+        self._outbox = bytearray()
+        self._is_urgent = False
         self.reactor = Reactor()
         self.sources: dict[int, Source] = {}
         self.sinks: dict[int, Sink] = {}
 
     def send(self, kind: int, number: int, fields: object = None, payload: bytes = b"") -> None:
-        unsent = memoryview(wire.pack(kind, number, fields, payload))
+        """Send a frame when this step of the reactor ends, or now if much is waiting."""
+        self._outbox += wire.pack(kind, number, fields, payload)
+        self._is_urgent = True
+        if len(self._outbox) >= wire.CHUNK // 4:
+            self._flush()
+
+    def send_soon(self, kind: int, number: int, fields: object = None) -> None:
+        """Send a frame with the next one, or after `HOLD` seconds."""
+        if not self._outbox:
+            self.reactor.after(HOLD, self._flush)
+        self._outbox += wire.pack(kind, number, fields)
+
+    def step(self) -> None:
+        self.reactor.step()
+        if self._is_urgent:
+            self._flush()
+
+    def _flush(self) -> None:
+        unsent, self._outbox, self._is_urgent = memoryview(self._outbox), bytearray(), False
         try:
             while unsent:
                 unsent = unsent[os.write(self._fd, unsent) :]
@@ -87,7 +109,7 @@ class Source:
     def _leave_host(self) -> None:
         del self._host.sources[self._number]
         self._host.reactor.forget(self._fd)
-        self._host.send(wire.END, self._number)
+        self._host.send_soon(wire.END, self._number)
 
     def _discard(self) -> None:
         self._host.reactor.forget(self._fd)
