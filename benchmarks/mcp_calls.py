@@ -70,7 +70,8 @@ async def main(scratch: Path) -> bool:
         start_tools(extensions, ToolChoice(), lambda notice: None) as toolbox,
         Client(server, mode="legacy") as client,
     ):
-        for name, *shape in WORK:
+        for name, count, size, at_once in WORK:
+            shape = count, size, at_once
             ours, theirs = await medians(
                 partial(from_script, toolbox, *shape), partial(with_sdk, client, *shape)
             )

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
@@ -192,15 +193,26 @@ async def _servers(
 ) -> AsyncIterator[Servers]:
     """`started` is the name of the one server to start, or `*`."""
     folder, plain = agent_folder(agent_dir), ExtensionChoice(discover=False)
-    extensions = await load_extensions(
-        Path.cwd(), folder, options, show_notice, plain, ask=terminal_prompt()
-    )
     choice = ToolChoice([f"{PREFIX}{started}__*"] if started else [])
-    async with start_tools(extensions, choice, _unless_about_servers) as toolbox:
-        startup.finish()
-        if toolbox.mcp is None:
-            raise SetupError(f"There is no {folder / FILE}. Make one with `pinfold mcp add`.")
-        yield toolbox.mcp
+    with _project_folder() as cwd:
+        extensions = await load_extensions(
+            cwd, folder, options, show_notice, plain, ask=terminal_prompt()
+        )
+        async with start_tools(extensions, choice, _unless_about_servers) as toolbox:
+            startup.finish()
+            if toolbox.mcp is None:
+                raise SetupError(f"There is no {folder / FILE}. Make one with `pinfold mcp add`.")
+            yield toolbox.mcp
+
+
+@contextmanager
+def _project_folder() -> Iterator[Path]:
+    """Home cannot be a workspace, but it is a natural place to sign in from."""
+    if Path.home().resolve().is_relative_to(Path.cwd().resolve()):
+        with TemporaryDirectory() as empty:
+            yield Path(empty)
+    else:
+        yield Path.cwd()
 
 
 def _unless_about_servers(notice: Notice) -> None:

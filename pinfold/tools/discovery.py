@@ -70,7 +70,7 @@ class Discovery:
                 return server and self._facts(server)
         raise _misuse(function)
 
-    async def _api(self, topic: object) -> str:
+    async def _api(self, topic: Any) -> str:
         match topic:
             case "models" if self._has_models:
                 return _MODELS
@@ -80,9 +80,9 @@ class Discovery:
                 if tools := await self._called(name):
                     return declared(tools)
                 return await self._api({"query": name})
-            case {"query": str(query), **options}:
-                found = await self._search("api", {"limit": 6} | options | {"query": query})
-                lines = [declared(found[:HITS_IN_FULL]) if found else f"No tool matches {query!r}."]
+            case {"query": str()}:
+                found = await self._search("api", {"limit": 6, **topic})
+                lines = [declared(found[:HITS_IN_FULL]) if found else "No tool matches."]
                 lines += [f"// {_summary(tool)}" for tool in found[HITS_IN_FULL:]]
                 return "\n".join(lines + self._troubles())
             case {"namespace": str(name)}:
@@ -125,7 +125,7 @@ class Discovery:
         tools: Sequence[Tool]
         match {"namespace": None} | request:
             case {
-                "query": query,
+                "query": str(query),
                 "limit": int(limit),
                 "namespace": str() | None as name,
                 **rest,

@@ -217,7 +217,7 @@ async def test_the_command_and_a_reload(servers, agent_with):
         await agent.reload()
         first = await data_of(agent, "mcp__toy__about")
         await agent.submit("/mcp reconnect toy")
-        assert "toy (user, host): connected. 13 tools" in said(agent)
+        assert "toy (user, host): connected. Tools: 13" in said(agent)
         second = await data_of(agent, "mcp__toy__about")
         servers()
         await agent.reload()

@@ -118,6 +118,8 @@ async def test_a_server_that_goes_away_and_comes_back(servers, agent_with):
     async with agent_with() as agent:
         with serving(port=port):
             assert await works(agent, "web")
+        with serving(port=port):  # It knows nothing of our session.
+            assert await works(agent, "web")
         assert "web was lost" in await error_of(agent, "await tools.mcp__web__double({n: 1})")
         with serving(port=port):
             assert await works(agent, "web")
@@ -211,9 +213,9 @@ async def test_the_login_and_logout_commands(servers, pinfold):
         env = os.environ | {"BROWSER": "true"}
         process = pinfold.start("mcp", "login", "web", "--sandbox", "wasm", env=env)
         line = await asyncio.to_thread(process.stderr.readline)
-        assert line.startswith("To sign in, open"), line + process.stderr.read()
+        assert line.startswith("To sign in, open"), line
         httpx.get(line.split()[-1], follow_redirects=True, trust_env=False)
-        assert "connected. 1 tools" in process.communicate()[1]
+        assert "connected. Tools: 1" in process.communicate()[1]
         assert authority.access
         assert "Signed out" in pinfold("mcp", "logout", "web", "--sandbox", "wasm").stderr
         assert not authority.access

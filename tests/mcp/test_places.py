@@ -142,7 +142,8 @@ async def test_bad_entries_are_named_and_the_rest_work(agent_dir, agent_with):
         assert "trailing comma" in said(agent)
 
 
-def test_add_list_and_remove(pinfold, agent_dir):
+def test_add_list_and_remove_from_home(pinfold, agent_dir, workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace))
     (path := agent_dir / "mcp.json").write_text('{"other": 1}')
     entry = toy(env={"A": "b=c"})
     pinfold("mcp", "add", "toy", "--env", "A=b=c", "--", entry["command"], *entry["args"])

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 
 from pinfold import __version__
 from pinfold.core.messages import Json
-from pinfold.harness.mcp.errors import Lost, Refused
+from pinfold.harness.mcp.errors import Forgotten, Lost, Refused
 from pinfold.harness.mcp.processes import Pipes
 from pinfold.harness.mcp.remote import Remote
 from pinfold.harness.mcp.site import Site
@@ -36,7 +36,7 @@ class Connection:
         self._site, self._pipes = site, pipes
         self._remote = None if pipes else Remote(site)
         self._news = asyncio.Event()
-        self._lost: Lost | None = None
+        self.lost: Lost | None = None
         self._client: Client
 
     @asynccontextmanager
@@ -68,8 +68,8 @@ class Connection:
         """Return when the server says that its tools have changed. Raises `Lost`."""
         await self._news.wait()
         self._news.clear()
-        if self._lost:
-            raise self._lost
+        if self.lost:
+            raise self.lost
 
     async def tools(self) -> list[Listing]:
         found: dict[str, Listing] = {}
@@ -158,7 +158,7 @@ class Connection:
                     self._news.set()
 
     def _lose(self, reason: Lost) -> None:
-        self._lost = self._lost or reason
+        self.lost = self.lost or reason
         self._news.set()
 
     def _translate(self, error: BaseException) -> Lost | Refused:
@@ -168,8 +168,10 @@ class Connection:
             return error
         if self._remote and (lost := self._remote.explain(error)):
             return lost
-        if isinstance(error, ConnectionClosedError | SessionNotFoundError):
-            return self._lost or Lost("It closed the connection.")
+        if isinstance(error, SessionNotFoundError):
+            return Forgotten("It has ended the session.")
+        if isinstance(error, ConnectionClosedError):
+            return self.lost or Lost("It closed the connection.")
         if isinstance(error, TimeoutError):
             seconds = self._site.entry.timeout
             return Refused(f"It gave no answer in {seconds:g} s (timeout in mcp.json).")

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cache
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from pinfold.core.messages import Json
 from pinfold.core.tool import ToolError
 from pinfold.errors import SetupError
-from pinfold.harness.mcp.errors import LoginNeeded, Lost, Refused
+from pinfold.harness.mcp.errors import Forgotten, LoginNeeded, Lost, Refused
 from pinfold.harness.mcp.processes import Pipes, in_sandbox, on_host
 from pinfold.harness.mcp.site import Site
 from pinfold.tools.mcp import PREFIX, Listing, identifier
@@ -125,42 +125,40 @@ class Server:
                 self._on_change(self)
 
     async def call(self, tool: str, arguments: Json) -> Json:
-        connection = self._connection or await self._connected()
-        try:
-            return await connection.call(tool, arguments)
-        except (Lost, Refused) as error:
-            raise await self._failure(connection, error) from None
+        return await self._ask(lambda connection: connection.call(tool, arguments))
 
     async def resources(self, kind: str, cursor: str | None) -> Json:
-        connection = await self._connected()
-        try:
-            return await connection.resources(kind, cursor)
-        except (Lost, Refused) as error:
-            raise await self._failure(connection, error) from None
+        return await self._ask(lambda connection: connection.resources(kind, cursor))
 
     async def read(self, uri: str) -> Json:
-        connection = await self._connected()
-        try:
-            return await connection.read(uri)
-        except (Lost, Refused) as error:
-            raise await self._failure(connection, error) from None
+        return await self._ask(lambda connection: connection.read(uri))
 
-    async def _connected(self) -> "Connection":
-        await self.settle()
+    async def _ask(
+        self, request: Callable[["Connection"], Awaitable[Json]], may_repeat: bool = True
+    ) -> Json:
+        """A request is sent twice only if it is certain that the server has not acted on it."""
+        if self._connection is None or self._connection.lost:
+            await self._after_loss()
+            await self.settle()
         if self._connection is None:
             raise ToolError(f"The MCP server {self.name} is not available. {self.detail}")
-        return self._connection
+        try:
+            return await request(self._connection)
+        except Refused as error:
+            raise ToolError(f"The call to the MCP server {self.name} failed. {error}") from None
+        except Lost as error:
+            if isinstance(error, Forgotten) and may_repeat:
+                return await self._ask(request, may_repeat=False)
+            await self._after_loss()
+            raise ToolError(
+                f"The MCP server {self.name} was lost during the call, which may have had its "
+                f"effect. {self.detail or error}"
+            ) from None
 
-    async def _failure(self, connection: "Connection", error: Lost | Refused) -> ToolError:
-        """A call is never sent twice: the server may have acted on it."""
-        if isinstance(error, Refused):
-            return ToolError(f"The call to the MCP server {self.name} failed. {error}")
-        if self._life and self._connection in (connection, None) and self.state == "connected":
-            await asyncio.wait([self._life])  # For its last words.
-        return ToolError(
-            f"The MCP server {self.name} was lost during the call, which may have had its effect. "
-            f"{self.detail or error}"
-        )
+    async def _after_loss(self) -> None:
+        """Wait until a lost connection has been cleared away, and its last words are known."""
+        if self._life and self._connection and self._connection.lost:
+            await asyncio.wait([self._life])
 
     async def _live(self, before: asyncio.Task[None] | None) -> None:
         if before:
@@ -174,7 +172,7 @@ class Server:
             async with asyncio.timeout(seconds) as limit, self._process() as pipes:
                 await _import_sdk()
                 await self._serve(pipes, limit)
-        except (Lost, Refused, SetupError, OSError, ValueError) as error:
+        except Exception as error:  # Whatever it is, the calls that wait must hear of it.
             if self._life is not asyncio.current_task():
                 return
             reason = f"It did not connect in {seconds:g} s." if limit.expired() else str(error)

@@ -17,7 +17,7 @@ _USAGE = f"[{'|'.join(_VERBS)} NAME]"
 
 
 def status_line(server: Server) -> str:
-    state = f"{len(server.tools)} tools" if server.state == "connected" else server.detail
+    state = f"Tools: {len(server.tools)}" if server.state == "connected" else server.detail
     return f"{server.name} ({server.scope}, {server.place}): {server.state}. {state}".rstrip()
 
 

@@ -111,7 +111,7 @@ class ScriptModels:
     async def _get(self, arguments: list[Any]) -> Json | None:
         wanted = _parsed(_Lookup, arguments)
         model = self._find(wanted.type, wanted.provider, wanted.id)
-        return model and _info(model, wanted.type)
+        return _info(model, wanted.type) if model else None
 
     async def _classify(self, arguments: list[Any]) -> Json:
         call = _parsed(_Classify, arguments)
