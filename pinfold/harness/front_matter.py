@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pinfold import jsonfile
 from pinfold.harness.files import decode
@@ -14,6 +15,7 @@ Fields = dict[str, str]
 
 KEYS = ("name", "description", "disable-model-invocation", "argument-hint")
 MAX_CHARACTERS = 64 << 10
+MAX_BRACKETS = 16
 MAX_CACHED_CHARACTERS = 512 << 10
 
 _OPENING = re.compile(r"\s*---[ \t]*(?=\n)")
@@ -77,8 +79,15 @@ def _parse(header: str) -> Fields | str:
     """The fields, or what is wrong. No object is built, so tags and aliases can do no harm."""
     import yaml
 
+    class ShallowLoader(yaml.BaseLoader):
+        def fetch_flow_collection_start(self, kind: Any) -> None:
+            # PyYAML's time for each token grows with the number of open brackets.
+            if self.flow_level > MAX_BRACKETS:
+                raise RecursionError
+            super().fetch_flow_collection_start(kind)
+
     try:
-        root = yaml.compose(header, yaml.BaseLoader)
+        root = yaml.compose(header, ShallowLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         advice = "Put a value in quotes if it holds ': ' or starts with a sign"

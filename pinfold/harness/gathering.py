@@ -23,7 +23,7 @@ from pinfold.harness.front_matter import FrontMatter
 from pinfold.harness.options import LibraryChoice
 from pinfold.harness.settings import Settings, user_settings
 from pinfold.harness.skills import MAX_DESCRIPTION, Skill, read_skill
-from pinfold.harness.trees import Disk, Snapshot, holds
+from pinfold.harness.trees import Disk, Snapshot, exposed, holds
 from pinfold.isolation import Notice
 from pinfold.isolation.plan import Notify, named_path
 
@@ -41,7 +41,7 @@ class Gathering:
         self._project = project = extensions.project
         self._discovered, self._choice, self._notify = extensions.discovered, choice, notify
         allowed = (named_path(name, project.cwd) for name in project.policy.allow_write)
-        self._writable = [os.path.realpath(each) for each in (project.workspace, *allowed)]
+        self._writable = [*exposed(project.workspace), *map(os.path.realpath, allowed)]
         self._disk = Disk(self._writable)
         self._front_matter = FrontMatter(locations.cache_dir() / "front-matter.json")
         self._warnings: dict[str, None] = {}
@@ -93,7 +93,9 @@ class Gathering:
             file, dedicated = skill.location, skill.file.origin.dedicated
             if dedicated in places and holds(dedicated, file):
                 continue
-            if not holds(own, file) and any(holds(folder, file) for folder in self._writable):
+            # The agent folder is hidden even within a writable folder. The deepest one decides.
+            around = [folder for folder in (own, *self._writable) if holds(folder, file)]
+            if max(around, key=len, default=own) != own:
                 continue
             folders = [dedicated, os.path.dirname(file) if is_skill_file(file) else None]
             fitting = (f for f in folders if f and holds(f, file))
@@ -185,7 +187,7 @@ class Gathering:
                 continue
             if item and (first := by_name.setdefault(item.name, item)) is not item:
                 self._skip(file.path, f"The name {item.name} is taken by {first.file.path}")
-        return [*by_name.values()]
+        return list(by_name.values())
 
     def _skip_unless_reported(self, path: str, reason: str) -> None:
         if not (self._project.trusted and Path(path) in self._project.resources.unread):

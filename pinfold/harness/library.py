@@ -35,7 +35,8 @@ class Library:
         self._load()
 
     def commands(self) -> Iterator[Command]:
-        return (each.command for each in (*self.templates, *self.skills))
+        yield from (template.command for template in self.templates)
+        yield from (skill.command for skill in self.skills)
 
     def fit(self, plan: Plan, cause: str = "The policy keeps them from the sandbox") -> None:
         """Leave out what the policy hides: it must not reach the model by this road either."""

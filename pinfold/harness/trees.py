@@ -39,6 +39,11 @@ def holds(folder: str, path: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def exposed(workspace: Path) -> list[str]:
+    """The workspace, unless it holds home: no sandbox runs there, so none has written there."""
+    return [] if Path.home().resolve().is_relative_to(workspace) else [str(workspace)]
+
+
 class Disk:
     """Follows the user's links, but none out of a `writable` folder, or out of the `boundary`."""
 

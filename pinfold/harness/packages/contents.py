@@ -21,6 +21,10 @@ _JAVASCRIPT_FOLDER = {"index.ts", "index.js", "package.json"}
 Manifest = Mapping[str, Sequence[str]]
 
 
+class BrokenManifest(SetupError):
+    """A package.json that cannot be used."""
+
+
 class Receipt(NamedTuple):
     """What an install found out, so that a start need not. Paths are relative to its folder."""
 
@@ -45,7 +49,7 @@ class Package:
     ) -> None:
         """`folder` is real. Without a `receipt` it is none of our store's, and its code never runs.
 
-        Raises `SetupError` for a broken manifest.
+        Raises `BrokenManifest`.
         """
         self.entry, self.scope, self.folder, self.receipt = entry, scope, folder, receipt
         self.name = entry.source.name
@@ -127,13 +131,15 @@ class Package:
         try:
             data = jsonfile.parse(self._disk.read(self._disk.node(path)), path)
         except OSError as error:
-            raise SetupError(f"Cannot read {path}. {error.strerror}.") from None
+            raise BrokenManifest(f"Cannot read {path}. {error.strerror}.") from None
+        except SetupError as error:
+            raise BrokenManifest(str(error)) from None
         manifest: dict[str, Sequence[str]] = {}
         for key in ("pi", "pinfold"):
             section = data.get(key) if isinstance(data.get(key), dict) else {}
             manifest |= {kind: section[kind] for kind in KINDS if section and kind in section}
         if not all(map(is_text_list, manifest.values())):
-            raise SetupError(f"{path}: each of {', '.join(KINDS)} is a list of paths.")
+            raise BrokenManifest(f"{path}: each of {', '.join(KINDS)} is a list of paths.")
         return manifest
 
 

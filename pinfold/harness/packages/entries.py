@@ -74,7 +74,7 @@ class Shelf(NamedTuple):
 
     def read(self, raw: object) -> Entry:
         """Raises `SetupError`."""
-        item = raw if isinstance(raw, dict) else {"source": raw}
+        item: dict[str, Any] = raw if isinstance(raw, dict) else {"source": raw}
         source, follows, digest = (
             item.get("source"),
             item.get("follows", ""),

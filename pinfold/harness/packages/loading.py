@@ -11,7 +11,7 @@ from pinfold.harness.extensions.sources import Finder, Source
 from pinfold.harness.packages.contents import Package, Receipt
 from pinfold.harness.packages.entries import KINDS, Entry, Raw, Shelf
 from pinfold.harness.project import Project
-from pinfold.harness.trees import Disk
+from pinfold.harness.trees import Disk, exposed
 
 Warn = Callable[[str], None]
 
@@ -69,12 +69,13 @@ def packages_of(
     for identity in adjusting.keys() & packages.keys():
         filters = adjusting[identity].rest
         packages[identity].adjustments = {kind: filters.get(kind, ()) for kind in KINDS}
+    _report_disagreements(packages.values(), warn)
     return [*packages.values()]
 
 
 def add_extensions(finder: Finder, shelf: Shelf, raws: Iterable[Raw]) -> None:
     """Only code in our store runs. `packages_of` reports what is wrong with an entry."""
-    disk = Disk([str(finder.workspace)])
+    disk = Disk(exposed(finder.workspace))
     for raw in raws:
         try:
             entry = shelf.read(raw)
@@ -114,6 +115,19 @@ def _absence(shelf: Shelf, entry: Entry) -> str:
     if entry.is_in_place:
         return f"{entry.source} does not exist. Drop it with `pinfold remove{shelf.flag}`."
     return f"{entry.source} is not installed. Run `pinfold install{shelf.flag}`."
+
+
+def _report_disagreements(packages: Iterable[Package], warn: Warn) -> None:
+    """An install for the user cannot know of every project, so this much is left for the start."""
+    first: dict[str, tuple[str, str]] = {}
+    for package in packages:
+        for pin in package.entry.dependencies:
+            other, other_pin = first.setdefault(pin.partition("==")[0], (package.name, pin))
+            if other_pin != pin:
+                warn(
+                    f"{other} has {other_pin} and {package.name} has {pin}, but both get one of "
+                    f"them. To make them agree: pinfold update -l {other}"
+                )
 
 
 def _report_unloaded_code(shelf: Shelf, package: Package, warn: Warn) -> None:

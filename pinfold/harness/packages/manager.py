@@ -15,15 +15,15 @@ from pathlib import Path
 
 from pinfold import locations
 from pinfold.errors import SetupError, did_you_mean
-from pinfold.harness.packages.contents import RECEIPT, Package, Receipt
+from pinfold.harness.packages.contents import RECEIPT, BrokenManifest, Package, Receipt
 from pinfold.harness.packages.entries import Entry, Raw, short_hash
-from pinfold.harness.packages.fetching import fetch, names_entry_points
+from pinfold.harness.packages.fetching import FILES, fetch, names_entry_points
 from pinfold.harness.packages.listing import Inventory, inventory
 from pinfold.harness.packages.loading import locate
 from pinfold.harness.packages.programs import InstallError, Programs
 from pinfold.harness.packages.settings_files import SettingsFile, UsersFile
 from pinfold.harness.packages.sources import FORMS, Source, parse_source
-from pinfold.harness.trees import Disk, holds
+from pinfold.harness.trees import Disk, exposed, holds
 
 
 @contextmanager
@@ -48,9 +48,7 @@ class Manager:
     def __init__(self, file: SettingsFile, cwd: Path, workspace: Path) -> None:
         self.shelf, self._file = file.shelf, file
         self._cwd, self._workspace = cwd, workspace
-        self._disk = Disk(
-            [] if Path.home().resolve().is_relative_to(workspace) else [str(workspace)]
-        )
+        self._disk = Disk(exposed(workspace))
 
     @property
     def entries(self) -> list[Entry]:
@@ -180,8 +178,9 @@ class Manager:
             (draft := Path(name, "draft")).mkdir()
             try:
                 yield draft, Programs(self._workspace, Path(name))
-            except OSError as error:
-                raise InstallError(f"Cannot install {source}. {error}") from None
+            except (OSError, BrokenManifest) as error:
+                cause = str(error).replace(f"{draft}/{FILES}/", "")
+                raise InstallError(f"Cannot install {source}. {cause}") from None
 
     def _store(self, entry: Entry, receipt: Receipt, draft: Path) -> None:
         folder = self.shelf.folder(entry)

@@ -6,7 +6,7 @@
 import os
 import runpy
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import FileFinder, PathFinder
 from importlib.util import module_from_spec
 from typing import Any
 
@@ -23,6 +23,9 @@ def main() -> None:
     assert spec and spec.loader
     sys.modules["pip"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pip"])
+    # Or a module that pip imports late could come from a wheel that it has just unpacked.
+    for folder in (each for each in sys.path if each.startswith(sys.prefix)):
+        sys.path_importer_cache[folder] = FileFinder(folder)
     sys.addaudithook(refuse_programs)
     runpy.run_module("pip", run_name="__main__", alter_sys=True)
 

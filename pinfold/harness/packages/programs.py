@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from pinfold.errors import SetupError
-from pinfold.harness.trees import holds
+from pinfold.harness.trees import exposed, holds
 
 _LAST_LINES = 25
 # Each of these points an installer at a project, such as the one whose script or hook we run in.
@@ -14,6 +14,7 @@ _PROJECT_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
     *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "npm_config_local_prefix", "NODE_PATH"),
     *("PYTHONPATH", "VIRTUAL_ENV", "UV_PROJECT", "UV_WORKING_DIR"),
+    *("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON"),
 )
 
 
@@ -24,8 +25,7 @@ class InstallError(OSError):
 class Programs:
     def __init__(self, workspace: Path, scratch: Path) -> None:
         self.scratch = scratch
-        # No sandbox runs with home as its workspace, and the user's own programs are there.
-        self._exposed = None if Path.home().resolve().is_relative_to(workspace) else str(workspace)
+        self._exposed = exposed(workspace)
         folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not self.is_exposed(f)]
         self._environment = {
             name: value for name, value in os.environ.items() if name not in _PROJECT_VARIABLES
@@ -34,7 +34,7 @@ class Programs:
     def is_exposed(self, path: str) -> bool:
         """Whether a sandbox may have written there."""
         places = (path, os.path.realpath(path))
-        return any(self._exposed and holds(self._exposed, place) for place in places)
+        return any(holds(folder, place) for folder in self._exposed for place in places)
 
     def find(self, name: str) -> str | None:
         program = shutil.which(name, path=self._environment["PATH"])

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -42,7 +43,7 @@ class ProjectsFile:
     """Works from the bytes that trust was checked on. Trust survives its own change alone."""
 
     def __init__(self, cwd: Path, workspace: Path, agent_dir: Path) -> None:
-        self._read = lambda: read_resources(workspace, cwd, agent_dir)
+        self._read = partial(read_resources, workspace, cwd, agent_dir)
         self._resources, self._workspace = self._read(), workspace
         self._store = TrustStore(agent_dir)
         self.shelf = Shelf("project", self._resources.config, agent_dir)

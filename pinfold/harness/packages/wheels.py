@@ -79,15 +79,33 @@ def _stand_in(name: str, distribution: Distribution, site: Path) -> Path:
 
 
 def _installer(python: Path, programs: Programs) -> list[str | Path]:
-    """The pip beside Pinfold, else uv, else the pip that Python keeps for new environments."""
-    if spec := find_spec("pip"):
-        pip = os.path.dirname(os.path.dirname(spec.origin or ""))
-    elif uv := programs.find("uv"):
-        return [uv, "pip", "install", "--python", python, "--no-build", "--link-mode=copy"]
-    else:
-        bundled = Path(sysconfig.get_path("stdlib"), "ensurepip/_bundled")
-        folder = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)
-        if not (pip := str(max(folder.glob("pip-*.whl"), default=""))):
-            raise SetupError("Python packages need pip or uv, and neither is here. Install uv.")
+    """Neither reads the other's configuration, so the one that was given an index is used."""
+    pip, uv = _find_pip(), programs.find("uv")
+    if uv and (pip is None or _has_index_for_uv()):
+        # Compiling would start the environment's Python, and with it a wheel's .pth files.
+        options = ["--no-build", "--no-compile-bytecode", "--link-mode=copy"]
+        return [uv, "pip", "install", "--python", python, *options]
+    if pip is None:
+        raise SetupError("Python packages need pip or uv, and neither is here. Install uv.")
     options = ["--only-binary=:all:", "--no-user", "--no-input", "--disable-pip-version-check"]
     return [python, "-I", Path(__file__).with_name("pip_runner.py"), pip, "install", *options]
+
+
+def _find_pip() -> Path | None:
+    """The folder of the pip beside Pinfold, else the wheel that Python keeps for environments."""
+    if (spec := find_spec("pip")) and spec.origin:
+        return Path(spec.origin).parents[1]
+    bundled = Path(sysconfig.get_path("stdlib"), "ensurepip/_bundled")
+    folder = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)
+    return max(folder.glob("pip-*.whl"), default=None)
+
+
+def _has_index_for_uv() -> bool:
+    if any(name.startswith("PIP_") and "INDEX" in name for name in os.environ):
+        return False
+    config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    files = [Path(config, "uv/uv.toml"), Path("/etc/uv/uv.toml")]
+    files = [Path(named)] if (named := os.environ.get("UV_CONFIG_FILE")) else files
+    settings = [name for name in os.environ if name.startswith("UV_")]
+    settings += [file.read_text(errors="replace") for file in files if file.is_file()]
+    return any(re.search("index|find.links", each, re.IGNORECASE) for each in settings)
