@@ -64,7 +64,8 @@ class App:
         """Send the command line's messages, and serve the user until they quit."""
         agent = self.agent
         resize = agent.project.settings.images.auto_resize
-        prompts = await build_prompts(words, "", agent.sandbox.plan, resize) if words else []
+        plan, expand = agent.sandbox.plan, agent.commands.expanded
+        prompts = await build_prompts(words, "", plan, resize, expand) if words else []
         self._connect()
         try:
             for prompt in prompts:
