@@ -21,7 +21,7 @@ class Prompt(NamedTuple):
 
 
 async def build_prompts(
-    words: Sequence[str], piped: str, plan: Plan, resize: bool, expand: Callable[[str], str] = str
+    words: Sequence[str], piped: str, plan: Plan, resize: bool, expand: Callable[[str], str]
 ) -> list[Prompt]:
     """One prompt for each message. The piped input and the files go before the first."""
     messages = [word for word in words if word.strip() and not _names_file(word)]
