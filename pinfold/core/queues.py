@@ -50,6 +50,14 @@ class Queues:
         """The messages for the next turn."""
         return self.steering.take() or (self.follow_up.take() if would_stop else [])
 
+    def take_first(self) -> UserMessage | None:
+        """One message to begin a run with. The others then follow as usual."""
+        if not self:
+            return None
+        first = (self.steering.messages or self.follow_up.messages).pop(0)
+        self.announce()
+        return first
+
     def clear(self) -> QueueUpdate:
         """Empty both queues, and return the texts that they held."""
         held = self._state()

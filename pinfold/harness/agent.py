@@ -212,8 +212,13 @@ class Agent(AgentState):
         try:
             # An abort that comes while the run's end is being recorded has nothing left to stop.
             with suppress(asyncio.CancelledError):
-                async with self.checkpoints.run(text_of(prompt.content)):
-                    outcome = await self._conversation.run(self._loop, self.queues, prompt)
+                while True:
+                    async with self.checkpoints.run(text_of(prompt.content)):
+                        outcome = await self._conversation.run(self._loop, self.queues, prompt)
+                    # A message may have been queued meanwhile, since the run still seemed to go on.
+                    if not (outcome.ok and (late := self.queues.take_first())):
+                        break
+                    prompt = late
         finally:
             self._running, self.outcome = None, outcome
             self._activity.release()

@@ -151,7 +151,8 @@ def test_closed_and_full_streams(model, workspace):
     assert done.stderr.count("\n") == 1 and "No space left" in done.stderr
 
 
-def test_on_a_terminal_it_says_how_to_give_a_task(pinfold):
+def test_a_terminal_that_cannot_draw_is_told_how_to_give_a_task(pinfold, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
     code, shown = on_terminal(pinfold)
     assert code == 2 and 'pinfold -p "' in shown
 
