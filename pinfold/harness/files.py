@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pinfold.isolation import Plan
 from pinfold.isolation.hostfiles import read_inside
-from pinfold.isolation.paths import access_to, follow
+from pinfold.isolation.paths import access_to, follow, is_within
 
 
 def read_bytes(path: Path, workspace: Path, limit: int, *, pipes: bool = False) -> bytes:
@@ -15,10 +15,10 @@ def read_bytes(path: Path, workspace: Path, limit: int, *, pipes: bool = False) 
     Raises `OSError`, whose `strerror` gives the cause.
     """
     real, links = follow(path.absolute())
-    if real.is_relative_to(workspace):
+    if is_within(real, workspace):
         return read_inside(workspace, real, limit)
     # Even a link of the user's own, outside, may lead through a planted one.
-    if any(link.is_relative_to(workspace) for link in links):
+    if any(is_within(link, workspace) for link in links):
         raise OSError(errno.EACCES, "It is a link that leads out of the workspace", str(path))
     if not (pipes and path.is_fifo()):
         return read_inside(real.parent, real, limit)

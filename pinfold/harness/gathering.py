@@ -46,7 +46,7 @@ class Gathering:
         self._front_matter = FrontMatter(locations.cache_dir() / "front-matter.json")
         self._warnings: dict[str, None] = {}
 
-        self._users, self._projects = project.settings, Settings.model_construct()
+        self._users, self._projects = project.settings, Settings()
         if content := project.trusted_file("settings.json"):
             source = project.resources.config / "settings.json"
             self._users = user_settings(project.agent_dir)

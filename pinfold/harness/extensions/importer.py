@@ -53,9 +53,12 @@ class Importer:
         root, *parts = name.split(".")
         if (source := self._roots.get(root)) is None or source.path is None:
             return None
-        is_own = parts[:1] == [_module_name(source)]
+        if not parts:
+            self._code[name] = b""
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        is_own = parts[0] == _module_name(source)
         place = source.path.joinpath(*parts[1:]) if is_own else source.path.parent.joinpath(*parts)
-        file = _file_for(place, source.code) if parts else None
+        file = _file_for(place, source.code)
         if file is None and not any(place in each.parents for each in source.code):
             return None
         # Its list of folders to search stays empty, so what is not in `code` is not found.
