@@ -48,7 +48,8 @@ class Resources:
         return TrustRequest(self.folder, tuple(self.names), digest.hexdigest())
 
     def _name(self, path: Path) -> str:
-        return os.path.relpath(path, self.folder)
+        name = str(path).removeprefix(f"{self.folder}/")
+        return os.path.relpath(name, self.folder) if name.startswith("/") else name
 
 
 def read_resources(workspace: Path, cwd: Path, agent_dir: Path) -> Resources:
@@ -78,14 +79,14 @@ def read_resources(workspace: Path, cwd: Path, agent_dir: Path) -> Resources:
 def _beneath(workspace: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
     """All that is not a folder to enter. Links are entered once, and only inside the workspace."""
     entered: set[str] = set()
-    pending = list(reversed(roots))
+    inside = os.path.join(workspace, "")
+    pending = [(root, os.path.realpath(root)) for root in reversed(roots)]
     while pending:
-        path = pending.pop()
-        real_path = os.path.realpath(path) if os.path.isdir(path) else None
-        if not (
-            real_path and Path(real_path).is_relative_to(workspace) and os.access(path, os.R_OK)
-        ):
+        path, place = pending.pop()
+        real = os.path.realpath(place) if os.path.islink(place) else place
+        if not (os.path.isdir(real) and f"{real}/".startswith(inside) and os.access(real, os.R_OK)):
             yield path
-        elif real_path not in entered:
-            entered.add(real_path)
-            pending += sorted(path.iterdir(), reverse=True)
+        elif real not in entered:
+            entered.add(real)
+            names = sorted(os.listdir(real), reverse=True)
+            pending += [(path / name, f"{real}/{name}") for name in names]
