@@ -22,7 +22,7 @@ from pinfold.harness.extensions import Extensions
 from pinfold.harness.front_matter import FrontMatter
 from pinfold.harness.options import LibraryChoice
 from pinfold.harness.settings import Settings, user_settings
-from pinfold.harness.skills import MAX_DESCRIPTION, Skill, read_skill
+from pinfold.harness.skills import MAX_DESCRIPTION, MAX_NAME, Skill, read_skill
 from pinfold.harness.trees import Disk, Snapshot, exposed, holds
 from pinfold.isolation import Notice
 from pinfold.isolation.plan import Notify, named_path
@@ -60,6 +60,8 @@ class Gathering:
 
         skills = self._first_of_each_name(self.files("skills"), read)
         for skill in skills:
+            if len(skill.name) > MAX_NAME:
+                self._warn(f"The name in {skill.file.path} is over {MAX_NAME} characters.")
             if len(skill.description) > MAX_DESCRIPTION and skill.is_listed:
                 cut = f"The model sees the first {MAX_DESCRIPTION:,} characters"
                 self._warn(f"The description in {skill.file.path} is too long. {cut}.")

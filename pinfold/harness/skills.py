@@ -71,8 +71,6 @@ def read_skill(file: Found, front_matter: FrontMatter, *, required: bool) -> Ski
     name = fields.get("name") or (os.path.basename(folder) if is_declared else file_name[:-3])
     # A command's name is one word.
     name = "-".join(_UNPRINTABLE.sub(" ", name).split())
-    if len(name) > MAX_NAME:
-        raise OSError(errno.EINVAL, f"Its name is over {MAX_NAME} characters. Shorten it")
     is_listed = fields.get("disable-model-invocation", "").lower() not in ("true", "yes", "on")
     return Skill(name, " ".join(description.split()), file, is_listed)
 

@@ -109,19 +109,24 @@ class Snapshot:
         return path in self._folders or path in self._files or path in self._unread
 
     def node(self, path: str) -> Node:
-        if path in self._unread or path not in self:
-            raise OSError(errno.EACCES, self._unread.get(path, "It does not exist"))
-        return Node(path, os.path.realpath(path), path in self._folders)
+        return self._node(path, os.path.realpath(path))
 
     def names(self, folder: Node) -> Collection[str]:
         return self._folders[folder.path]
 
     def child(self, folder: Node, name: str) -> Node:
-        return self.node(f"{folder.path}/{name}")
+        place = f"{folder.real}/{name}"
+        real = os.path.realpath(place) if os.path.islink(place) else place
+        return self._node(f"{folder.path}/{name}", real)
 
     def read(self, file: Node) -> bytes:
         _check_size(len(self._files[file.path]))
         return self._files[file.path]
+
+    def _node(self, path: str, real: str) -> Node:
+        if path in self._unread or path not in self:
+            raise OSError(errno.EACCES, self._unread.get(path, "It does not exist"))
+        return Node(path, real, path in self._folders)
 
 
 def _check_size(size: int) -> None:

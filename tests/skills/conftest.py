@@ -8,6 +8,7 @@ from tests.sessions.test_with_pi import NODE, PI
 from tests.sessions.test_with_pi import pytestmark as needs_pi
 from tests.support.agents import configure, model, pinfold  # noqa: F401
 from tests.support.skills import home  # noqa: F401
+from tests.tui.conftest import terminal  # noqa: F401
 
 
 @pytest.fixture

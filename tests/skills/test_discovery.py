@@ -177,6 +177,7 @@ async def test_the_same_skills_as_pi_finds(agent_with, agent_dir, pi_module):
         "deep/er/b/SKILL.md": skill("b", "'Quoted: yes'", more="disable-model-invocation: true\n"),
         "deep/notes.md": skill("notes"),
         "dup/SKILL.md": skill("a", "Second."),
+        "long/SKILL.md": skill("n" * 70),
         "loose.md": skill("loose"),
         "none/SKILL.md": "---\nname: none\n---\n",
     }
@@ -185,7 +186,7 @@ async def test_the_same_skills_as_pi_finds(agent_with, agent_dir, pi_module):
     theirs = pi_module("skills", f"pi.loadSkills({json.dumps(where)}).skills")
     async with agent_with() as agent:
         ours = [(s.name, s.description, s.location, s.is_listed) for s in agent.library.skills]
-    assert len(ours) == 3 and ours == [
+    assert len(ours) == 4 and ours == [
         (s["name"], s["description"].strip(), s["filePath"], not s["disableModelInvocation"])
         for s in theirs
     ]

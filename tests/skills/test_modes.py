@@ -58,3 +58,14 @@ def test_rpc(pinfold, model):
 def test_a_script_sees_what_an_agent_would(pinfold, agent_dir):
     script = f"return await tools.read({{path: '{agent_dir}/skills/pdf/SKILL.md'}})"
     assert "The steps." in pinfold("run", "-", "--sandbox", "wasm", input=script).stdout
+
+
+def test_the_terminal(terminal, model):
+    model.play(["Looks fine."])
+    terminal.start(sandbox="wasm", until="scripted")
+    terminal.type("/rev")
+    terminal.wait_for("Review it")
+    terminal.send("iew x")
+    terminal.wait_for("Looks fine.")
+    terminal.quit()
+    assert model.requests[0].prompts == ["Review x."]
