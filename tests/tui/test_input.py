@@ -88,6 +88,13 @@ def test_a_large_paste_is_a_marker_until_it_is_sent():
     assert editor.take() == f"see {log}!"
 
 
+def test_a_huge_prompt_comes_back_from_the_history_as_a_marker():
+    editor, huge = Editor(Keymap()), "x" * 1_000_000
+    editor.remember(huge)
+    press(editor, UP)
+    assert editor.typed == "[paste #1: 1,000,000 characters]" and editor.text == huge
+
+
 def test_rows_follow_the_cursor():
     press(editor := Editor(Keymap()), "\n".join("abcde") + "日\x1b[200~\x07\x1b[201~")
     assert editor.render(("", "› "), "", 20, 3) == (["↑ c", "  d", "  e日\ufffd"], (2, 6))

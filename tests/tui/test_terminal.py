@@ -178,6 +178,7 @@ def test_the_other_commands(terminal, model, workspace, agent_dir, configure):
         "/new": "New session",
         "/import out.jsonl": "Imported",
         "/trust": "needs no trust",
+        "/mcp": "No MCP server",
         "/logout": "No key is saved",
         "/model nonesuch": "Unknown model",
         "/hotkeys": "Full screen: to the end",
@@ -313,3 +314,10 @@ def test_a_crash_gives_the_terminal_back(terminal, model, tmp_path):
     terminal.start("--tui-mode", "fullscreen", "-e", breaks, sandbox="wasm", until="exit=1")
     assert "TypeError" in terminal.history()
     assert terminal("display", "-p", "#{alternate_on}#{mouse_any_flag}#{cursor_flag}") == "001\n"
+
+
+def test_unattended_it_asks_about_no_host(terminal, model, tmp_path):
+    with web_server(tmp_path) as site:
+        model.play([call("bash", command=f"curl -s --noproxy '' 127.0.0.1:{site.port}"), "Denied."])
+        screen = terminal.start("--yolo", "Go", until="Denied.")
+        assert "denied a connection" in screen and "net open" in screen and site.seen == []

@@ -29,7 +29,7 @@ def status_of(agent: Agent, allowed: Sequence[str], remarks: Sequence[str]) -> S
     return Status(
         backend.name,
         backend.confines,
-        network + " · read-only" * policy.read_only,
+        network + " · read-only" * policy.read_only + " · copy" * bool(agent.sandbox.copy),
         is_open,
         model.id,
         agent.thinking_level if model.reasoning else "",

@@ -28,6 +28,7 @@ BUILT_IN = {
     "logout": ("login", "Remove a provider's key"),
     "settings": ("settings", "Theme, display and queues"),
     "trust": ("sandbox", "Decide what this project may load"),
+    "mcp": ("general", "The MCP servers; reconnect, login or logout NAME"),
     "reload": ("general", "Read extensions, skills, themes and keys anew"),
     "hotkeys": ("general", "List the keys"),
     "quit": ("general", "Leave"),

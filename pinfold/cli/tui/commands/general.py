@@ -1,9 +1,11 @@
-"""`/copy`, `/reload`, `/hotkeys` and `/quit`."""
+"""`/copy`, `/mcp`, `/reload`, `/hotkeys` and `/quit`."""
 
 from typing import TYPE_CHECKING
 
+from pinfold.cli.console import printable
 from pinfold.cli.tui.parts.blocks import Facts
 from pinfold.cli.tui.parts.keymap import ACTIONS
+from pinfold.cli.tui.programs import copy_text
 from pinfold.errors import SetupError
 
 if TYPE_CHECKING:
@@ -11,14 +13,19 @@ if TYPE_CHECKING:
 
 
 async def copy(app: "App", _: str) -> None:
-    from pinfold.cli.console import printable
-    from pinfold.cli.tui.programs import copy_text
-
     if not (text := app.agent.last_text):
         raise SetupError("There is no answer to copy yet.")
     # Pasted into a terminal, its controls would be obeyed there.
     await copy_text(app.display, app.agent.sandbox.plan, printable(text))
     app.display.note("Copied the last answer.", "success")
+
+
+async def mcp(app: "App", arguments: str) -> None:
+    command, _ = app.agent.commands.match("/mcp") or (None, "")
+    if command and command.run:
+        await command.run(arguments)
+    else:
+        app.display.note("No MCP server is set up. Add one with `pinfold mcp add`, then /reload.")
 
 
 async def reload(app: "App", _: str) -> None:

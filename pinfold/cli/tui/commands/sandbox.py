@@ -77,6 +77,7 @@ def _facts(app: "App") -> list[tuple[str, str]]:
     return [
         ("Backend", backend.name + (f", {plan.image}" if plan.image else "")),
         ("Shell", "" if backend.runs_commands else "none"),
+        ("Copy", f"{box.copy.id}; `pinfold apply` takes its changes over" if box.copy else ""),
         ("Writes", ", ".join(writable) or "nothing of yours"),
         ("Reads", ", ".join(readable)),
         ("Protects", paths("read")),

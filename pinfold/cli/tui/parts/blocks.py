@@ -20,7 +20,8 @@ from pinfold.cli.tui.parts.text import (
 from pinfold.cli.tui.parts.theme import Look
 from pinfold.cli.tui.parts.transcript import Block
 
-PROMPT_LINES = 20
+PROMPT_LINES, PROMPT_LINE_CHARS = 20, 3000
+"""How much of a prompt shows while it is folded."""
 _MARKS = {"info": ("·", "muted"), "success": ("✓", "success"), "warning": ("!", "warning")}
 
 
@@ -56,11 +57,15 @@ class Prompt(Block):
         self._text = text
 
     def draw(self, look: Look) -> list[str]:
-        theme, lines = look.theme, clean(self._text.strip("\n")).split("\n")
+        theme, lines = look.theme, self._text.replace("\r\n", "\n").strip("\n").split("\n")
         panel = theme["userMessageBg"]
         style = mix(theme["userMessageText"], panel or BOLD)
         hidden = 0 if look.expanded else max(len(lines) - PROMPT_LINES, 0)
-        shown = lines[: len(lines) - hidden]
+        most = None if look.expanded else PROMPT_LINE_CHARS
+        shown = [
+            clean(line[:most]) + "…" * (line != line[:most])
+            for line in lines[: len(lines) - hidden]
+        ]
         rows = [row for line in shown for row in split_rows([(style, line)], look.width - 2)]
         drawn = []
         for number, row in enumerate(rows):

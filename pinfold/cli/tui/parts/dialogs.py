@@ -103,7 +103,7 @@ class Picker(Dialog):
             return self._menu.render(look, height), None
         query, cursor = self._search.render((look.theme["dim"], "/ "), "", look.width, 1)
         if not self._search.typed:
-            query[0] += paint([(look.theme["dim"], "type to search")])
+            query[0] += paint(cut([(look.theme["dim"], "type to search")], look.width - 2))
         return [*query, *self._found().render(look, max(height - 1, 1))], cursor
 
     def _found(self) -> Menu:

@@ -16,6 +16,8 @@ from pinfold.cli.tui.parts.text import Span, cells, characters, paint, row_start
 
 PASTE_LINES, PASTE_CHARS = 10, 1000
 """A larger paste is shown as a marker."""
+MAX_SHOWN_CHARS = 20_000
+"""So is more text than this from the history or another editor, lest each key lay it all out."""
 _MARKER = r"\[paste #\d+: [\d,]+ \w+\]"
 _UNSEEN = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _NEARBY = 64
@@ -64,7 +66,8 @@ class Editor:
     @text.setter
     def text(self, text: str) -> None:
         self._buffer.save_to_undo_stack()
-        self._buffer.document = Document(text)
+        is_huge = len(text) > MAX_SHOWN_CHARS
+        self._buffer.document = Document(self._marker_for(text) if is_huge else text)
 
     @property
     def typed(self) -> str:
@@ -76,7 +79,7 @@ class Editor:
 
     @property
     def is_recalling(self) -> bool:
-        return self._recalled > 0 and self.typed == self._history[-self._recalled]
+        return self._recalled > 0 and self.text == self._history[-self._recalled]
 
     def take(self) -> str:
         """Empty the editor, and give its text."""

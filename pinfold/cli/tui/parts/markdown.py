@@ -26,7 +26,7 @@ from pinfold.cli.tui.parts.transcript import Block
 if TYPE_CHECKING:
     from pinfold.cli.tui.parts.highlight import Highlighter
 
-PIECE = 1200
+PIECE = 800
 """A longer line is taken in pieces of about this many characters."""
 TABLE_ROWS = 60
 """A longer table is drawn in parts."""
