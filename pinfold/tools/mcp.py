@@ -105,7 +105,7 @@ def tool_names(server: str, tools: Sequence[str]) -> list[str]:
 
 def servers_guide(servers: Sequence[tuple[str, str]]) -> str:
     """From names and the user's own descriptions: as much of them as fits."""
-    described = "; ".join(f"{name} ({about})" if about else name for name, about in servers)
+    described = ", ".join(f"{name} ({about})" if about else name for name, about in servers)
     names = ", ".join(name for name, _ in servers)
     choices = (described, names, f"{len(servers)}, which api() lists")
     return next(line for listed in choices if len(line := f"{_GUIDE}{listed}.") <= MAX_GUIDE_CHARS)
@@ -151,7 +151,7 @@ class McpTool(Tool):
         text = "\n".join(item for item in items if isinstance(item, str))
         if len(text) > MAX_SHOWN_CHARS:
             spill = SpillFile(self._spills, "mcp")
-            await spill.append(text.encode())
+            await spill.append(text.encode(errors="replace"))
             await spill.finish()
             images = [item for item in items if isinstance(item, ImageOutput)]
             items = [without_middle(text, MAX_SHOWN_CHARS, spill.hint), *images]
@@ -161,9 +161,9 @@ class McpTool(Tool):
 def _items(blocks: Iterable[Json]) -> Iterator[str | ImageOutput]:
     for block in blocks:
         match block:
-            case {"type": "text", "text": text} | {"resource": {"text": text}}:
+            case {"type": "text", "text": str(text)} | {"resource": {"text": str(text)}}:
                 yield text
-            case {"type": "image", "data": data, "mimeType": kind}:
+            case {"type": "image", "data": str(data), "mimeType": str(kind)}:
                 yield ImageOutput(data, kind)
             case {"uri": uri} | {"resource": {"uri": uri}}:
                 yield f"[The resource {uri}, which a script can get with read_mcp_resource.]"

@@ -30,6 +30,7 @@ async def test_a_script_waits_for_a_server_and_gets_its_whole_result(servers, ag
         assert (await data_of(agent, "MCP_MyToy_Echo", text=text))["text"] == text
         assert "Outside the sandbox: MCP servers my-toy." in said(agent)
         assert "mcp__my_toy__echo?" in await error_of(agent, "await tools.mcp__my_toy__ecko()")
+        assert "not valid MCP" in await error_of(agent, "await tools.mcp__my_toy__garble()")
         assert "servers: my-toy" in await error_of(agent, "await tools.mcp__other__echo()")
 
 
@@ -217,7 +218,7 @@ async def test_the_command_and_a_reload(servers, agent_with):
         await agent.reload()
         first = await data_of(agent, "mcp__toy__about")
         await agent.submit("/mcp reconnect toy")
-        assert "toy (user, host): connected. Tools: 13" in said(agent)
+        assert "toy (user, host): connected. Tools: 14" in said(agent)
         second = await data_of(agent, "mcp__toy__about")
         servers()
         await agent.reload()

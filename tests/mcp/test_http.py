@@ -1,6 +1,5 @@
 """Remote servers, and OAuth against the SDK's own authorisation server, all on loopback."""
 
-import asyncio
 import os
 import socket
 import stat
@@ -207,13 +206,12 @@ async def test_a_client_of_the_users_own(servers, agent_with, browser, monkeypat
     assert list(authority.clients) == ["mine"]
 
 
-async def test_the_login_and_logout_commands(servers, pinfold):
+def test_the_login_and_logout_commands(servers, pinfold):
     with serving(authority := Authority()) as url:
         servers(web={"url": url})
         env = os.environ | {"BROWSER": "true"}
         process = pinfold.start("mcp", "login", "web", "--sandbox", "wasm", env=env)
-        line = await asyncio.to_thread(process.stderr.readline)
-        assert line.startswith("To sign in, open"), line
+        line = next(line for line in process.stderr if line.startswith("To sign in, open"))
         httpx.get(line.split()[-1], follow_redirects=True, trust_env=False)
         assert "connected. Tools: 1" in process.communicate()[1]
         assert authority.access

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.shared.exceptions import MCPError
+from PIL import Image
 
 from pinfold.testing import call
 from tests.mcp.support import ROOT, node_program, reference, toy
@@ -68,14 +69,15 @@ def test_run_joins_two_servers_and_the_workspace_behind_the_gate(join, pinfold, 
     assert not (workspace / "keep").exists()
 
 
-async def test_serve_joins_two_servers_and_the_workspace_behind_the_gate(join, served, workspace):
+async def test_serve_joins_two_servers_and_the_workspace_behind_the_gate(
+    join, served, workspace, tmp_path
+):
     async with served("-e", GATE, mode="auto") as client:
         (tool,) = (await client.list_tools()).tools
         assert tool.name == "codemode" and "Servers: files, everything" in tool.description
         assert text_of(await client.call_tool("codemode", {"code": join})).endswith(JOINED)
-        code = (
-            "(await tools.mcp__everything__get_tiny_image()).content.filter(b => b.data).map(image)"
-        )
+        Image.new("RGB", (4, 4)).save(picture := tmp_path / "data/dot.png")
+        code = f"image((await tools.mcp__files__read_media_file({{path: '{picture}'}})).content[0])"
         shown = await client.call_tool("codemode", {"code": code})
         assert [block.mime_type for block in shown.content if block.type == "image"] == [
             "image/png"

@@ -9,7 +9,7 @@ import time
 
 HABITS = sys.argv[1:]
 TOOLS = ["echo", "about", "fail", "die", "hang", "crawl", "grow", "shrink", "touch", "cancelled"]
-TOOLS += ["a-b", "a.b", "long" * 20]
+TOOLS += ["a-b", "a.b", "long" * 20, "garble"]
 TOOLS += [f"filler_{number}" for number in range(1000) if "many" in HABITS]
 CANCELLED = []
 
@@ -51,6 +51,8 @@ def answer(method, params):
         return {"tools": tools} | ({"nextCursor": str(start + 400)} if TOOLS[start + 400 :] else {})
     if params["name"] == "hang":
         return None
+    if params["name"] == "garble":
+        return {"content": "no list"}
     value = call(params["name"], params.get("arguments", {}), params["_meta"]["progressToken"])
     text = {"type": "text", "text": json.dumps(value)}
     return {"content": [text], "structuredContent": value, "isError": params["name"] == "fail"}

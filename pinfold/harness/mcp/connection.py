@@ -4,10 +4,11 @@ The SDK takes a second to import, so only `server.py` imports this, in a thread.
 """
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import anyio
 import mcp_types as types
@@ -22,11 +23,14 @@ from pinfold.core.messages import Json
 from pinfold.harness.mcp.errors import Forgotten, Lost, Refused
 from pinfold.harness.mcp.processes import Pipes
 from pinfold.harness.mcp.remote import Remote
+from pinfold.harness.mcp.shortcut import Shortcut
 from pinfold.harness.mcp.site import Site
 from pinfold.tools.mcp import Listing
 
 MAX_TOOLS = 20_000
 _NOT_FOR_SCRIPTS = {"meta", "result_type", "ttl_ms", "cache_scope"}
+
+T = TypeVar("T")
 
 
 class Connection:
@@ -35,6 +39,7 @@ class Connection:
     def __init__(self, site: Site, pipes: Pipes | None) -> None:
         self._site, self._pipes = site, pipes
         self._remote = None if pipes else Remote(site)
+        self._shortcut = Shortcut(pipes.write) if pipes else None
         self._news = asyncio.Event()
         self.lost: Lost | None = None
         self._client: Client
@@ -59,6 +64,8 @@ class Connection:
                 yield
         except Exception as error:
             raise self._translate(error) from None
+        finally:
+            self._lose(Lost("Pinfold has closed the connection."))
 
     @property
     def instructions(self) -> str:
@@ -75,7 +82,7 @@ class Connection:
         found: dict[str, Listing] = {}
         cursor, pages = None, 0
         while self._client.server_capabilities.tools:
-            page = await self._ask(self._client.list_tools, cursor=cursor)
+            page = await self._ask(self._client.list_tools(cursor=cursor))
             for tool in page["tools"]:
                 about = tool.get("description") or tool.get("title") or ""
                 schemas = tool["inputSchema"], tool.get("outputSchema")
@@ -91,41 +98,45 @@ class Connection:
         """Progress gives the call its whole time again."""
         limit = asyncio.timeout(self._site.entry.timeout)
 
-        async def progressed(progress: float, total: float | None, message: str | None) -> None:
+        def extend() -> None:
             with suppress(RuntimeError):  # The call has just ended.
                 limit.reschedule(asyncio.get_running_loop().time() + self._site.entry.timeout)
 
-        call = self._client.call_tool
-        return await self._ask(call, tool, arguments, progress_callback=progressed, limit=limit)
+        if self._shortcut and not self._client.session.discover_result:
+            return await self._guarded(self._shortcut.call(tool, arguments, extend), limit)
+
+        async def progressed(progress: float, total: float | None, message: str | None) -> None:
+            extend()
+
+        return await self._ask(self._client.call_tool(tool, arguments, None, progressed), limit)
 
     async def resources(self, kind: str, cursor: str | None) -> Json:
         client = self._client
         if not client.server_capabilities.resources:
             return {kind: []}
         listing = client.list_resources if kind == "resources" else client.list_resource_templates
-        return await self._ask(listing, cursor=cursor)
+        return await self._ask(listing(cursor=cursor))
 
     async def read(self, uri: str) -> Json:
-        return await self._ask(self._client.read_resource, uri)
+        return await self._ask(self._client.read_resource(uri))
 
     async def _ask(
-        self,
-        request: Callable[..., Awaitable[BaseModel]],
-        *arguments: Any,
-        limit: asyncio.Timeout | None = None,
-        **options: Any,
+        self, request: Awaitable[BaseModel], limit: asyncio.Timeout | None = None
     ) -> Json:
+        result = await self._guarded(request, limit or asyncio.timeout(self._site.entry.timeout))
+        return result.model_dump(
+            mode="json", by_alias=True, exclude_unset=True, exclude=_NOT_FOR_SCRIPTS
+        )
+
+    async def _guarded(self, request: Awaitable[T], limit: asyncio.Timeout) -> T:
         try:
-            async with limit or asyncio.timeout(self._site.entry.timeout):
-                result = await request(*arguments, **options)
+            async with limit:
+                return await request
         except Exception as error:
             failure = self._translate(error)
             if isinstance(failure, Lost):
                 self._lose(failure)
             raise failure from None
-        return result.model_dump(
-            mode="json", by_alias=True, exclude_unset=True, exclude=_NOT_FOR_SCRIPTS
-        )
 
     @asynccontextmanager
     async def _greet(self, mode: Literal["legacy", "auto"]) -> AsyncIterator[None]:
@@ -143,8 +154,9 @@ class Connection:
 
     @asynccontextmanager
     async def _streams(self) -> AsyncIterator[tuple["_Incoming", "_Outgoing"]]:
-        assert self._pipes
-        yield _Incoming(self._pipes, lambda: self._lose(Lost("It exited."))), _Outgoing(self._pipes)
+        assert self._pipes and self._shortcut
+        incoming = _Incoming(self._pipes, self._shortcut, lambda: self._lose(Lost("It exited.")))
+        yield incoming, _Outgoing(self._pipes)
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -160,6 +172,8 @@ class Connection:
     def _lose(self, reason: Lost) -> None:
         self.lost = self.lost or reason
         self._news.set()
+        if self._shortcut:
+            self._shortcut.fail(self.lost)
 
     def _translate(self, error: BaseException) -> Lost | Refused:
         while isinstance(error, BaseExceptionGroup):
@@ -181,16 +195,16 @@ class Connection:
 
 
 class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
-    def __init__(self, pipes: Pipes, on_end: Callable[[], None]) -> None:
-        self._pipes, self._on_end = pipes, on_end
+    def __init__(self, pipes: Pipes, shortcut: Shortcut, on_end: Callable[[], None]) -> None:
+        self._pipes, self._shortcut, self._on_end = pipes, shortcut, on_end
 
     async def receive(self) -> SessionMessage:
+        parse = types.jsonrpc_message_adapter.validate_python
         while (line := await self._pipes.line()) is not None:
-            with suppress(ValidationError):  # Many servers print a greeting or a log here.
-                text = line.decode(errors="replace")
-                return SessionMessage(
-                    types.jsonrpc_message_adapter.validate_json(text, by_name=False)
-                )
+            with suppress(ValueError, RecursionError):  # Many servers print a greeting or a log.
+                message = json.loads(line.decode(errors="replace"))
+                if not self._shortcut.takes(message):
+                    return SessionMessage(parse(message, by_name=False))
         self._on_end()
         raise anyio.EndOfStream
 
