@@ -24,7 +24,7 @@ _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
 
 def split(content: bytes) -> tuple[str, str]:
     """The front matter, on the lines that it has in the file, and the body. Raises `OSError`."""
-    text = decode(content)
+    text = decode(content).replace("\r", "\n")
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not (opening and closing):

@@ -37,6 +37,7 @@ def test_a_description_is_the_text_that_yaml_gives(fields, value, expected):
     for saved in (
         text,
         "\ufeff" + text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
         "\n" + text.replace("---\n", "--- \n", 1),
     ):
         assert fields(saved) == {"name": "a", "description": expected}
