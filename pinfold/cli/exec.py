@@ -27,6 +27,7 @@ from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.library import skill_files
 from pinfold.harness.project import SandboxOptions, open_project_sandbox
 from pinfold.isolation import Process, Sandbox, SandboxError
+from pinfold.isolation.denials import LAST_WORDS, explain_output
 from pinfold.isolation.link import Reader
 
 T = TypeVar("T")
@@ -86,13 +87,15 @@ async def _run(sandbox: Sandbox, command: list[str]) -> int:
         seconds = sandbox.time_limit(None)
         try:
             async with asyncio.timeout(seconds):
-                await asyncio.gather(
+                _, errors = await asyncio.gather(
                     _pass_output(process.stdout, 1), _pass_output(process.stderr, 2)
                 )
-                return await process.wait()
+                exit_code = await process.wait()
         except TimeoutError:
             tell(f"pinfold: The command was ended after {seconds:g} seconds, the policy's timeout.")
             return TIMED_OUT
+    explain_output(sandbox.plan, errors.decode(errors="replace"), exit_code)
+    return exit_code
 
 
 async def _pass_input(process: Process) -> None:
@@ -103,16 +106,20 @@ async def _pass_input(process: Process) -> None:
     process.stdin.close()
 
 
-async def _pass_output(source: Reader, descriptor: int) -> None:
+async def _pass_output(source: Reader, descriptor: int) -> bytes:
+    """Returns the end of it."""
+    ending = b""
     decoder = codecs.getincrementaldecoder("utf-8")("replace") if os.isatty(descriptor) else None
     try:
         async for data in source:
+            ending = (ending + data[-LAST_WORDS:])[-LAST_WORDS:]
             if decoder:
                 # A carriage return stays, since progress meters need it and it can do no harm.
                 data = "\r".join(map(printable, decoder.decode(data).split("\r"))).encode()
             await _off_loop(_write_all, descriptor, data)
     except BrokenPipeError:
         source.close()  # The command then meets a broken pipe, as it would without us.
+    return ending
 
 
 async def _pass_signals(process: Process) -> None:

@@ -75,4 +75,6 @@ def _files(sandbox: Sandbox) -> str:
     named = {"writable": policy.allow_write, "readable": policy.allow_read, "hidden": policy.hide}
     clauses = [f"{workspace} is {'read-only' if policy.read_only else 'writable'}"]
     clauses += [f"{access}: {', '.join(paths)}" for access, paths in named.items() if paths]
+    if sandbox.backend.runs_commands:
+        clauses.append("~ and /tmp are the sandbox's own")
     return "; ".join([*clauses, "the user's other files are out of reach."])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pinfold.isolation.backends.base import Backend
 from pinfold.isolation.companion import Companion
+from pinfold.isolation.denials import explain_write
 from pinfold.isolation.errors import CommandTimeout
 from pinfold.isolation.link import Link
 from pinfold.isolation.plan import Plan
@@ -162,6 +163,7 @@ class Sandbox:
             except asyncio.CancelledError:
                 await link.settle()
                 raise
+        explain_write(self.plan, self._absolute(path))
 
     async def resolve(self, path: StrPath) -> str:
         """The absolute path with links followed. The file need not exist."""

@@ -3,6 +3,7 @@
 import re
 
 from pinfold.core.messages import Json
+from pinfold.isolation.denials import LAST_WORDS
 from pinfold.tools.spill import SpillFile
 from pinfold.tools.text import MIB, decode, human_size
 from pinfold.tools.truncation import (
@@ -98,6 +99,10 @@ class Capture:
     def ending(self) -> str:
         """The end of the output so far, as plain text."""
         return self._excerpt().text
+
+    def last_words(self) -> str:
+        """Enough of the end to hold an error message, and cheaper than `ending`."""
+        return self._tail[-LAST_WORDS:].decode(errors="replace")
 
     def for_model(self) -> tuple[str, Json | None]:
         """The end of the finished output with a hint at the rest, and the result's details."""

@@ -13,6 +13,7 @@ from pydantic import Field
 from pinfold.core.messages import Json
 from pinfold.core.tool import Arguments, Tool, ToolContext, ToolResult
 from pinfold.isolation import Process, Sandbox, SandboxLost
+from pinfold.isolation.denials import explain_output
 from pinfold.tools.capture import MAX_SCRIPT_BYTES, Capture, PlainStream
 from pinfold.tools.options import ToolOptions
 from pinfold.tools.paths import without_nul
@@ -95,6 +96,7 @@ class ShellTool(Tool):
         except asyncio.CancelledError:
             context.report(await _unfinished(capture, "", context))
             raise
+        explain_output(self._sandbox.plan, capture.last_words(), exit_code)
         return await _finished(capture, exit_code, time.perf_counter() - started, context)
 
     async def _execute(
