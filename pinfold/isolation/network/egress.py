@@ -26,6 +26,12 @@ _PROXY_VARIABLES = (
 )
 # No brackets around ::1, which httpx could not read.
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
+# Or a plain `npm test` ends in a refusal, or a question, about a host that nobody needs.
+_NO_UPDATE_CHECKS = {
+    "npm_config_update_notifier": "false",
+    "pnpm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
 
 
 class Egress(Companion):
@@ -82,7 +88,7 @@ class Egress(Companion):
         }
 
     async def _point_commands_at(self, port: int, worker: Worker) -> None:
-        variables = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}")
+        variables = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}") | _NO_UPDATE_CHECKS
         # Where some of localhost is the host's, only the proxy can explain a refusal.
         shares_localhost = any(rule.loopback_addresses for rule in self._gate.rules)
         variables["NO_PROXY"] = variables["no_proxy"] = "" if shares_localhost else _OWN_LOOPBACK
