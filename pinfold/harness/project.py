@@ -123,7 +123,7 @@ async def load_project(
         answer = await decide_trust(chain, resources.request)
     trusted = answer is True
     loads_text = trusted or (answer is None and not on_host)
-    _report_skipped(resources, trusted, loads_text, notify)
+    _report_skipped(resources, trusted, loads_text, options, notify)
 
     own_settings, limit = _project_settings(resources, trusted, notify)
     policy = _layered_policy(settings.policy, options)
@@ -246,12 +246,16 @@ def _project_settings(
     return settings, limit
 
 
-def _report_skipped(resources: Resources, trusted: bool, loads_text: bool, notify: Notify) -> None:
+def _report_skipped(
+    resources: Resources, trusted: bool, loads_text: bool, options: SandboxOptions, notify: Notify
+) -> None:
     if trusted:
         for path, reason in list(resources.unread.items())[:5]:
             notify(Notice("warning", f"Skipped {path}. {reason}."))
     elif skipped := resources.powerful if loads_text else resources.names:
         advice = "To load them, review them and run `pinfold trust`."
+        if options.ci or options.approve is False:
+            advice = f"{'--ci' if options.ci else '--no-approve'} loads only its context files."
         notify(Notice("warning", f"Untrusted project: skipped {', '.join(skipped)}. {advice}"))
 
 
