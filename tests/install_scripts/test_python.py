@@ -4,6 +4,14 @@ from tests.network.registry import python_project
 
 INSTALL = {"pip": "pip install --target site", "uv": "uv pip install --target site"}
 COMMIT = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a"
+BUILD_SDIST = """
+def build_sdist(folder, *_, **__):
+    import tarfile
+    with tarfile.open(folder + "/app-1.0.tar.gz", "w:gz") as archive:
+        for name in ("backend.py", "pyproject.toml", "PKG-INFO"):
+            archive.add(name, "app-1.0/" + name)
+    return "app-1.0.tar.gz"
+"""
 
 each_tool = pytest.mark.parametrize("tool", INSTALL)
 
@@ -60,6 +68,14 @@ async def test_the_project_and_a_named_package_build(project, tool, script):
     policy = {"ignore_scripts": True, "allow_builds": ["Trusted", "@scope/other"]}
     code, output, ran = await project.run(f"{script} && ! {INSTALL[tool]} sly", files, **policy)
     assert (code, ran) == (0, {"app", "trusted"}), output
+
+
+async def test_uv_builds_the_projects_own_wheel_from_its_sdist(project):
+    project.use("uv")
+    files = python_project("app", project.marker("app"))
+    files["backend.py"] += BUILD_SDIST
+    code, output, _ = await project.run("uv build && ls dist/*.whl", files, ignore_scripts=True)
+    assert code == 0, output
 
 
 @each_tool

@@ -14,7 +14,7 @@ def _refuse_unless_allowed(package: str) -> None:
     if name not in os.environ.get("PINFOLD_PYTHON_BUILDS", "").split():
         print(
             f"Pinfold's --ignore-scripts forbids building {package or 'this package'} from source. "
-            "Use a wheel. The user can name packages from an index in the policy's allowBuilds.",
+            "Use a wheel. The user can allow a package from an index with --allow-builds NAME.",
             file=sys.stderr,
             flush=True,
         )
@@ -37,7 +37,9 @@ def _check_uv_build() -> None:
         folders = os.getcwd().split("/")
     except FileNotFoundError:  # The working folder is gone, so it is no build's.
         return
-    if any(folder.startswith("sdists-v") for folder in folders):
+    # `uv build` unpacks the project's own archive in a temporary folder at the top of that cache.
+    is_own = len(folders) > 3 and folders[-3].startswith("sdists-v") and folders[-2][:4] == ".tmp"
+    if not is_own and any(folder.startswith("sdists-v") for folder in folders):
         _refuse_unless_allowed(folders[-4])  # NAME/VERSION/REVISION/src
     if "checkouts" in folders and folders[folders.index("checkouts") - 1].startswith("git-v"):
         _refuse_unless_allowed("")
