@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from pinfold.isolation import SandboxUnavailable, open_sandbox
+from pinfold.isolation.backends.bwrap import limits
 from pinfold.isolation.backends.bwrap.probe import diagnose
 from tests.support.backends import options_for
 from tests.support.scenes import opened, put, script
@@ -42,6 +43,15 @@ async def test_auto_ends_at_wasm_and_says_how_to_get_a_shell(workspace, no_bubbl
     async with opened("auto", workspace) as box:
         assert box.name == "wasm"
     assert "install bubblewrap" in box.heard[0]
+
+
+async def test_auto_says_when_a_limit_cost_the_shell(workspace, no_engine, monkeypatch):
+    options_for("bwrap")
+    monkeypatch.setattr(limits, "_own_groups", dict)
+    monkeypatch.setattr(limits, "_systemd_controllers", lambda plan: set())
+    async with opened("auto", workspace, cpus=1) as box:
+        assert box.name == "wasm"
+    assert "cannot enforce the policy's cpus" in box.heard[0]
 
 
 async def test_a_bwrap_in_the_workspace_is_never_run(workspace, monkeypatch, no_engine):

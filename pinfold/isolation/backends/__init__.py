@@ -57,6 +57,9 @@ async def _first_that_works(plan: Plan) -> Backend:
         if not backend.runs_commands:
             advice = "For one, install bubblewrap or run `pinfold image build`"
             hint = f"No shell in this sandbox ({name}). {advice}; `pinfold doctor` says more."
+            if plan.policy.memory or plan.policy.cpus or plan.policy.processes:
+                # The cause may be this limit, of which `doctor` knows nothing.
+                hint = f"No shell in this sandbox ({name}). {causes[0]}"
             plan.notify(Notice("warning", hint))
         return backend
     raise SandboxUnavailable("No sandbox works here.\n" + "\n".join(causes))
