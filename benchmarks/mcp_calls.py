@@ -1,6 +1,6 @@
 """What an MCP call costs from a script, against the same call made with the SDK's own client.
 
-Both sides talk to the reference "everything" server over stdio, in alternating rounds.
+Both sides talk to the reference servers over stdio, in alternating rounds.
 Run it as `python benchmarks/mcp_calls.py`. It exits with 1 if the target is missed.
 """
 
@@ -10,8 +10,10 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from mcp import Client, StdioServerParameters
 from measure import elapsed_ms, node, peer_package, print_table
@@ -25,29 +27,43 @@ from pinfold.tools import run_script
 
 TARGET = 1.2
 ROUNDS = 11
-WORK = [
-    ("200 calls in turn", 200, 10, False),
-    ("200 calls at once", 200, 10, True),
-    ("20 calls of 100 KB in turn", 20, 100_000, False),
-]
 
 
-async def from_script(toolbox: Toolbox, count: int, size: int, at_once: bool) -> None:
-    call = "tools.mcp__everything__echo({message})"
-    together = f"const all = await Promise.all(Array.from({{length: {count}}}, () => {call}));"
-    in_turn = f"const all = []; while (all.length < {count}) all.push(await {call});"
-    code = f"const message = 'x'.repeat({size}); {together if at_once else in_turn}"
-    code += "return all.filter((each) => each.content[0].text.length > message.length).length"
+class Work(NamedTuple):
+    name: str
+    server: str
+    tool: str
+    arguments: dict[str, str]
+    calls: int
+    at_once: bool = False
+
+
+def all_work(big_file: Path) -> list[Work]:
+    small, big = {"message": "hello"}, {"message": big_file.read_text()}
+    return [
+        Work("200 calls in turn", "everything", "echo", small, 200),
+        Work("200 calls at once", "everything", "echo", small, 200, at_once=True),
+        Work("20 results of 100 KB", "filesystem", "read_text_file", {"path": str(big_file)}, 20),
+        Work("20 arguments of 100 KB", "everything", "echo", big, 20),
+    ]
+
+
+async def from_script(toolbox: Toolbox, work: Work) -> None:
+    call = f"tools.mcp__{work.server}__{work.tool}(args)"
+    together = f"const all = await Promise.all(Array.from({{length: {work.calls}}}, () => {call}));"
+    in_turn = f"const all = []; while (all.length < {work.calls}) all.push(await {call});"
+    code = f"const args = {json.dumps(work.arguments)}; {together if work.at_once else in_turn}"
+    code += "return all.filter((each) => !each.isError && each.content[0].text).length"
     result = await run_script(toolbox.dispatcher, code)
-    assert result.value == count, result.error
+    assert result.value == work.calls, result.error
 
 
-async def with_sdk(client: Client, count: int, size: int, at_once: bool) -> None:
-    call = partial(client.call_tool, "echo", {"message": "x" * size})
-    if at_once:
-        results = await asyncio.gather(*(call() for _ in range(count)))
+async def with_sdk(client: Client, work: Work) -> None:
+    call = partial(client.call_tool, work.tool, work.arguments)
+    if work.at_once:
+        results = await asyncio.gather(*(call() for _ in range(work.calls)))
     else:
-        results = [await call() for _ in range(count)]
+        results = [await call() for _ in range(work.calls)]
     assert not any(result.is_error for result in results)
 
 
@@ -56,26 +72,37 @@ async def medians(*sides: Callable[[], Awaitable[None]]) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
+def arguments_for(server: str, *rest: str) -> list[str]:
+    return [str(peer_package(f"@modelcontextprotocol/server-{server}") / "dist/index.js"), *rest]
+
+
 async def main(scratch: Path) -> bool:
-    script = peer_package("@modelcontextprotocol/server-everything") / "dist/index.js"
-    server = StdioServerParameters(command=node(), args=[str(script)])
     agent_dir, workspace = scratch / "agent", scratch / "project"
     agent_dir.mkdir()
     workspace.mkdir()
-    entry = {"command": server.command, "args": server.args}
-    (agent_dir / "mcp.json").write_text(json.dumps({"mcpServers": {"everything": entry}}))
+    (big_file := workspace / "big.txt").write_text(("x" * 99 + "\n") * 1000)
+    servers = {
+        "everything": arguments_for("everything"),
+        "filesystem": arguments_for("filesystem", str(workspace)),
+    }
+    entries = {name: {"command": node(), "args": args} for name, args in servers.items()}
+    (agent_dir / "mcp.json").write_text(json.dumps({"mcpServers": entries}))
     extensions = await load_extensions(workspace, agent_dir, SandboxOptions(), lambda notice: None)
     rows = []
-    async with (
-        start_tools(extensions, ToolChoice(), lambda notice: None) as toolbox,
-        Client(server, mode="legacy") as client,
-    ):
-        for name, count, size, at_once in WORK:
-            shape = count, size, at_once
-            ours, theirs = await medians(
-                partial(from_script, toolbox, *shape), partial(with_sdk, client, *shape)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        toolbox = await enter(start_tools(extensions, ToolChoice(), lambda notice: None))
+        clients = {
+            name: await enter(
+                Client(StdioServerParameters(command=node(), args=args), mode="legacy")
             )
-            rows.append([name, ours, theirs, f"{ours / theirs:.2f}x", ours <= TARGET * theirs])
+            for name, args in servers.items()
+        }
+        for work in all_work(big_file):
+            ours, theirs = await medians(
+                partial(from_script, toolbox, work), partial(with_sdk, clients[work.server], work)
+            )
+            rows.append([work.name, ours, theirs, f"{ours / theirs:.2f}x", ours <= TARGET * theirs])
     print_table(["Work", "Script, ms", "SDK, ms", "Cost", f"Within {TARGET}x"], rows)
     return all(row[-1] for row in rows)
 
