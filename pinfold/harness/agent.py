@@ -261,7 +261,7 @@ class Agent(AgentState):
             return await self._make_idle()
         with ExitStack() as on_failure:
             # Opened first, so that a session which cannot be resumed aborts nothing.
-            session = on_failure.enter_context(Session.open(path))
+            session = on_failure.enter_context(copies.open_beside(path, self.sandbox))
             await self._make_idle()
             on_failure.pop_all()
         await self._replace("resume", session)

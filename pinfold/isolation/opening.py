@@ -88,7 +88,7 @@ async def open_sandbox(
         stack.push_async_callback(sandbox.bring_home)
         supervisor.launch()
         # Either way the start is under way before the caller goes on with work of its own.
-        await (supervisor.worker() if wait else asyncio.sleep(0))
+        await (supervisor.worker() if wait or chosen.is_remote else asyncio.sleep(0))
         yield sandbox
 
 

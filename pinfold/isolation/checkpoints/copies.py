@@ -1,4 +1,4 @@
-"""Private copies: plain folders beside the store, which a sandbox gets in place of the real ones."""
+"""Private copies: plain folders beside the store, which stand in for the real ones."""
 
 import os
 from collections.abc import AsyncIterator

@@ -58,7 +58,7 @@ class History:
         skip: Collection[Path] = (),
         stop: threading.Event | None = None,
     ) -> tuple[Run, list[str]]:
-        """Record the state before a run, in the workspace or the copy `place`. Gives notices too."""
+        """Record the state before a run, in the workspace or the copy `place`, with notices."""
         with self.open() as store:
             runs = load_runs(store)
             if place:

@@ -1,4 +1,4 @@
-"""What `apply` will not take over from a copy, since it could make the host run or lose something."""
+"""What `apply` will not take over, since it could make the host run or lose something."""
 
 import os
 import re

@@ -89,7 +89,7 @@ class Summary:
 
 
 def left_out_notice(start: str, snapshot: Snapshot, known: Container[str] = ()) -> list[str]:
-    """Names what is left out and not `known`. Python's caches are too many, and go without saying."""
+    """Names what is left out and not `known`. Python's caches are too many to name."""
     by_reason: dict[str, list[str]] = {}
     for path, (why, _) in snapshot.left_out.items():
         is_cache = why == CAN_BE_REBUILT and path.endswith(("_cache", "cache__"))
