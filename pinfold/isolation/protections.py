@@ -35,7 +35,7 @@ def protected(plan: Plan, backend: Backend, agent_dir: Path | None) -> Plan:
     _keep_installation(plan, paths, own_folders)
     paths |= git.read_only_files(plan)
     if backend.is_remote or any(rule.partition(":")[0] == "*" for rule in plan.policy.allow_net):
-        paths |= dict.fromkeys(_env_files(plan), "hide")
+        paths |= dict.fromkeys(_env_files(plan, backend.is_remote), "hide")
     return replace(plan, paths=dict(sorted(paths.items())))
 
 
@@ -86,7 +86,7 @@ def _keep_installation(plan: Plan, paths: dict[Path, Access], own_folders: set[P
         paths[docs] = "read"
 
 
-def _env_files(plan: Plan) -> list[Path]:
+def _env_files(plan: Plan, is_remote: bool) -> list[Path]:
     found = [
         Path(e) for e in walk(plan.workspace) if e.name.startswith(".env") and os.path.isfile(e)
     ]
@@ -100,6 +100,7 @@ def _env_files(plan: Plan) -> list[Path]:
     ]
     if masked:
         names = listing(masked, plan.workspace)
-        message = f"Hidden, since the network is open: {names}. Show one with --allow-read."
+        cause = "the sandbox is remote" if is_remote else "the network is open"
+        message = f"Hidden, since {cause}: {names}. Show one with --allow-read."
         plan.notify(Notice("warning", message))
     return masked

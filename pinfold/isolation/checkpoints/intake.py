@@ -52,7 +52,8 @@ def _git_controls(merge: Merge, found: list[Change], roots: Roots) -> set[str]:
     folders = {folder for change in found for folder in lineage(change.path.rpartition("/")[0])}
     work_trees = [workspace / f.partition("/")[2] for f in folders if merge.now(f"{f}/.git")]
     controls = controls_at(work_trees, workspace, dict.fromkeys(roots.values(), "write"))
-    routes = [follow(file) for file, role in controls.files.items() if role != "pointer"]
+    files = controls.files | controls.named_files
+    routes = [follow(file) for file, role in files.items() if role != "pointer"]
     paths = (path_in(roots, path) for real, links in routes for path in (real, *links))
     return set(filter(None, paths))
 
