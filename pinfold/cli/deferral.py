@@ -24,9 +24,11 @@ SELDOM_USED: dict[str, dict[str, str]] = {
     "mimetypes": {},
     "prompt_toolkit": {},
     "prompt_toolkit.application": {},
+    "prompt_toolkit.formatted_text.ansi": {"prompt_toolkit.formatted_text": "ANSI"},
+    "prompt_toolkit.formatted_text.html": {"prompt_toolkit.formatted_text": "HTML"},
+    "prompt_toolkit.formatted_text.pygments": {"prompt_toolkit.formatted_text": "PygmentsTokens"},
     "secrets": {},
     "typer.completion": {"typer.main": "get_completion_inspect_parameters"},
-    "xml.dom.minidom": {},
 }
 """Modules that run at their first use, not on import. Beside each, the importers that take names
 from it only to call them: these alone get a function that makes the call in its place."""
