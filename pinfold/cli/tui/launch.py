@@ -13,7 +13,6 @@ from pinfold.cli.console import show_notice, tell
 from pinfold.cli.session_flags import SessionFlags
 from pinfold.cli.tui.app import App
 from pinfold.cli.tui.appearance import Appearance
-from pinfold.cli.tui.commands.login import first_login
 from pinfold.cli.tui.extension_ui import TerminalUI
 from pinfold.cli.tui.image_offer import offer_image
 from pinfold.cli.tui.parts.blocks import Drawn
@@ -85,6 +84,8 @@ class _Visit:
                 if await self._open_and_serve(flags):
                     return
             except MissingKey as missing:
+                from pinfold.cli.tui.commands.login import first_login
+
                 if not (
                     self._may_ask and await first_login(self.display, launch.agent_dir, missing)
                 ):

@@ -11,7 +11,7 @@ from pinfold.cli.tui.parts.theme import Look
 from pinfold.core.session import totals
 from pinfold.harness.agent import Agent
 
-ENTRIES_PER_FRAME = 300
+ENTRIES_PER_FRAME = 200
 """A long session's cost is added up a little at a time, so that no key waits for it."""
 
 

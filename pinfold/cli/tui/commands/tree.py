@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, get_args
 
 from pinfold.cli.tui.appearance import TreeFilter
-from pinfold.cli.tui.commands.changes import offer_files, restore
 from pinfold.cli.tui.parts.menu import Choice
 from pinfold.core.messages import Json
 from pinfold.core.session import Session
@@ -94,7 +93,9 @@ def rows_of(session: Session) -> list[Row]:
             rows.append(Row(session, number, mark + lead[-_MAX_LEAD:], labels))
         # A fork's corner waits for the first entry that is shown.
         is_passed_on = number != ROOT and tree.types[number] not in _SPOKEN
-        own = children.get(number, ())
+        if len(own := children.get(number, ())) == 1:
+            stack.append((own[0], lead if is_passed_on else below, below))
+            continue
         branches = [child for child in own if child in spoken]
         for child in reversed(own):
             if len(branches) < 2 or child not in spoken:
@@ -109,6 +110,9 @@ async def tree(app: "App", _: str) -> None:
     agent, display = app.agent, app.display
     if not (row := await _pick(app)):
         return
+    # Only now, so that the list need not wait for the checkpoints' code.
+    from pinfold.cli.tui.commands.changes import offer_files, restore
+
     if agent.is_streaming:
         raise SetupError("A run is under way. Stop it first, or wait for its end.")
     if row.number == _last_spoken(agent.session) and row.said[0] != "user":
