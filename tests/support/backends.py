@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
@@ -39,7 +40,9 @@ def _obstacle(name):
                 return
 
     try:
-        asyncio.run(attempt())
+        # The first to ask may be an async test, whose thread already has a loop.
+        with ThreadPoolExecutor() as pool:
+            pool.submit(asyncio.run, attempt()).result()
     except SandboxUnavailable as error:
         return str(error)
     return None
