@@ -20,7 +20,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from itertools import count, pairwise
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -38,7 +38,7 @@ from scene import (
     survivors,
 )
 
-from pinfold import open_agent
+from pinfold import Agent, open_agent
 from pinfold.core.events import Event, MessageStart, MessageUpdate
 from pinfold.core.messages import AssistantMessage, Text, ToolCall, ToolResultMessage, UserMessage
 from pinfold.core.session import Session
@@ -49,6 +49,7 @@ SETTLING_SECONDS = 0.5
 MAX_PROMPT_CHARACTERS = 5200
 SESSION_BYTES = 50_000_000
 EARLY_TURN, LATE_TURN, TURNS_SAMPLED = 20, 2000, 15
+GROWTH_ROUNDS = 6
 
 READS_SCRIPT = """let size = 0;
 for (let n = 0; n < 500; n++) {
@@ -247,46 +248,48 @@ def report_jobs(bench: Bench, jobs: Sequence[Job], rounds: int | None) -> bool:
     return fast and all(light)
 
 
-async def report_growth(bench: Bench) -> bool:
-    """In the agent's own CPU time, since the model's server runs in this process too.
+async def read_turns(agent: Agent, model: ScriptedModel, turns: int) -> list[tuple[float, float]]:
+    """The agent's CPU ms in each of the last turns: apart from sending, and with it.
 
     Sending is all from the request's encoding to the first piece of its answer.
     """
-    turns = count(1)
     answered: list[float] = []
     ready: list[float] = []
 
-    def reply(request: ModelRequest) -> Reply | str:
-        turn = next(turns)
-        return call("read", path=file_name(turn), limit=2) if turn <= LATE_TURN + 10 else "Done."
-
     def watch(event: Event) -> None:
         if isinstance(event, MessageStart) and isinstance(event.message, AssistantMessage):
-            ready.append(time.thread_time())
+            ready.append(time.thread_time() * 1000)
         elif isinstance(event, MessageUpdate) and len(answered) < len(ready):
-            answered.append(time.thread_time())
+            answered.append(time.thread_time() * 1000)
 
-    bench.model.play(reply)
-    scene = bench.scene
-    async with open_agent(cwd=scene.workspace, agent_dir=scene.agent_dir, sandbox="bwrap") as agent:
-        agent.subscribe(watch)
-        outcome = await agent.prompt("Go on.")
-        results = [each for each in agent.messages if isinstance(each, ToolResultMessage)]
-    if not outcome.ok or len(results) < LATE_TURN or any(each.is_error for each in results):
+    model.play([*(call("read", path=file_name(n), limit=2) for n in range(turns)), "Done."])
+    unsubscribe = agent.subscribe(watch)
+    outcome = await agent.prompt("Go on.")
+    unsubscribe()
+    results = [each for each in agent.messages if isinstance(each, ToolResultMessage)]
+    if not outcome.ok or len(results) < turns or any(each.is_error for each in results):
         sys.exit(f"The long run failed: {outcome.error}")
+    costs = [(ready[n + 1] - answered[n], answered[n + 1] - answered[n]) for n in range(turns)]
+    return costs[-TURNS_SAMPLED:]
 
-    def around(turn: int, seconds: Sequence[float]) -> float:
-        return 1000 * median(seconds[turn - TURNS_SAMPLED // 2 :][:TURNS_SAMPLED])
 
-    own = [end - start for start, end in zip(answered, ready[1:], strict=False)]
-    whole = [end - start for start, end in pairwise(answered)]
-    met = around(LATE_TURN, own) <= TARGET * around(EARLY_TURN, own)
+async def report_growth(bench: Bench) -> bool:
+    """A young session and an old one take turns, since even CPU time drifts with the load."""
+    scene, model = bench.scene, bench.model
+    opening = partial(open_agent, cwd=scene.workspace, agent_dir=scene.agent_dir, sandbox="bwrap")
+    early: list[tuple[float, float]] = []
+    late: list[tuple[float, float]] = []
+    async with opening() as young, opening() as old:
+        await read_turns(old, model, LATE_TURN)
+        for _ in range(GROWTH_ROUNDS):
+            await young.new_session()
+            early += await read_turns(young, model, EARLY_TURN + TURNS_SAMPLED // 2)
+            late += await read_turns(old, model, TURNS_SAMPLED)
+    own, whole = ([median(turn[n] for turn in turns) for turns in (early, late)] for n in (0, 1))
+    met = own[1] <= TARGET * own[0]
     print_table(
         ["A turn of read, CPU ms", f"Turn {EARLY_TURN}", f"Turn {LATE_TURN:,}", "At most twice"],
-        [
-            ["apart from sending", around(EARLY_TURN, own), around(LATE_TURN, own), met],
-            ["with sending", around(EARLY_TURN, whole), around(LATE_TURN, whole), "no target"],
-        ],
+        [["apart from sending", *own, met], ["with sending", *whole, "no target"]],
     )
     return met
 
