@@ -61,9 +61,18 @@ def play(root, steps):
                 path.write_bytes(argument)
             else:
                 clear(path)
-                make = {"write": path.write_bytes, "link": path.symlink_to}
-                make |= {"folder": lambda _: path.mkdir(), "pipe": lambda _: os.mkfifo(path)}
-                make.get(verb, lambda _: None)(argument)
+                make(path, verb, argument)
+
+
+def make(path, verb, argument):
+    if verb == "write":
+        path.write_bytes(argument)
+    elif verb == "link":
+        path.symlink_to(argument)
+    elif verb == "folder":
+        path.mkdir()
+    elif verb == "pipe":
+        os.mkfifo(path)
 
 
 @contextmanager

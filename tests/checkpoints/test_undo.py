@@ -222,7 +222,8 @@ def test_the_store_is_private_bounded_and_pruned(desk, agent_dir):
         desk.run("head -c 200000 /dev/urandom > a")
     file = desk.history.folder / "store.sqlite"
     assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
-    assert 2 < len(runs := desk.history.runs()) < 7
+    runs = desk.history.runs()
+    assert 2 < len(runs) < 7
     assert file.stat().st_size < 1_600_000
     for run in runs:
         assert review(desk.history, run.id, "patch")
