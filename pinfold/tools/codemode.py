@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MAX_LISTED_CALLS = 1000
 LOOKUPS = ("api", "searchTools", "describeTool", "describeNamespace")
 MODELS = ("getModelsOfType", "getAvailableOfType", "getModelOfType", "classify", "generateImages")
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 ModelFunctions = Callable[[Usage], Mapping[str, ToolFunction]]
 """Gives one script the functions of `MODELS`, which add what they spend to the usage."""
@@ -136,8 +137,7 @@ class _Calls:
         self._count += 1
         entry: Json = {"id": f"{self._context.call_id}/{self._count}", "name": name}
         if self._count <= MAX_LISTED_CALLS:
-            args = json.dumps(shortened(arguments), ensure_ascii=False, separators=(",", ":"))
-            entry |= {"args": args, "status": "running"}
+            entry |= {"args": _compact_json(shortened(arguments)), "status": "running"}
             self._listed.append(entry)
         self.progress.changed()
         started, status = time.perf_counter(), "cancelled"
