@@ -81,15 +81,15 @@ def rows_of(session: Session) -> list[Row]:
     tree, labels = session.tree, session.labels
     children, present = tree.children(), set(tree.ancestry(tree.number_of(session.leaf_id)))
     # A branch of bookkeeping alone, such as a change of model, is not worth a fork.
-    spoken = set[int]()
-    for number in reversed(range(len(tree))):
+    spoken, is_straight = set[int](), len(present) == len(tree)
+    for number in () if is_straight else reversed(range(len(tree))):
         if number in spoken or tree.types[number] in _SPOKEN:
             spoken.update((number, tree.parents[number]))
     rows, stack = [], [(ROOT, "", "")]
     while stack:
         number, lead, below = stack.pop()
         if number != ROOT:
-            mark = "" if len(present) == len(tree) else "• " if number in present else "  "
+            mark = "" if is_straight else "• " if number in present else "  "
             rows.append(Row(session, number, mark + lead[-_MAX_LEAD:], labels))
         # A fork's corner waits for the first entry that is shown.
         is_passed_on = number != ROOT and tree.types[number] not in _SPOKEN
