@@ -93,7 +93,7 @@ def rows_of(session: Session) -> list[Row]:
             rows.append(Row(session, number, mark + lead[-_MAX_LEAD:], labels))
         # A fork's corner waits for the first entry that is shown.
         is_passed_on = number != ROOT and tree.types[number] not in _SPOKEN
-        if len(own := children.get(number, ())) == 1:
+        if len(own := children.get(number, [])) == 1:
             stack.append((own[0], lead if is_passed_on else below, below))
             continue
         branches = [child for child in own if child in spoken]
