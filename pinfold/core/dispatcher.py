@@ -194,10 +194,8 @@ class _Call:
 
     def message(self) -> ToolResultMessage:
         result = self.result
-        nested = {
-            "calls": self._nested_records,
-            "complete": self._nested_count <= MAX_NESTED_RECORDS,
-        }
+        finished = sum(record["status"] != "unfinished" for record in self._nested_records)
+        nested = {"calls": self._nested_records, "complete": finished == self._nested_count}
         return ToolResultMessage(
             tool_call_id=self.call_id,
             tool_name=self.invocation.name,

@@ -213,8 +213,7 @@ async def test_only_the_model_is_spared_unprintable_text():
     assert text_of((await dispatcher.call("outer", {})).content) == "␀�"
 
 
-@pytest.mark.parametrize("count", [256, 257])
-async def test_nested_calls_are_recorded_up_to_a_cap(count):
+async def test_a_record_with_an_unfinished_call_is_not_complete():
     async def outer(arguments, context):
         started = asyncio.Event()
         dispatcher.tools["hang"] = Function("hang", hanging(started))
@@ -223,7 +222,18 @@ async def test_nested_calls_are_recorded_up_to_a_cap(count):
         abandoned.cancel()
         await asyncio.wait([abandoned])
         await context.call("missing", {})
-        for _ in range(count - 2):
+        return ToolResult()
+
+    dispatcher = Dispatcher([Function("outer", outer)])
+    [message] = await answers(dispatcher, calls_of("outer"))
+    assert [record["status"] for record in message.nested_calls["calls"]] == ["unfinished", "error"]
+    assert not message.nested_calls["complete"]
+
+
+@pytest.mark.parametrize("count", [256, 257])
+async def test_nested_calls_are_recorded_up_to_a_cap(count):
+    async def outer(arguments, context):
+        for _ in range(count):
             await context.call("echo", {"text": "x" * 10_000})
         return ToolResult()
 
@@ -231,7 +241,7 @@ async def test_nested_calls_are_recorded_up_to_a_cap(count):
     [message] = await answers(dispatcher, calls_of("outer"))
     records = message.nested_calls["calls"]
     assert len(records) == 256 and message.nested_calls["complete"] == (count == 256)
-    assert [record["status"] for record in records[:3]] == ["unfinished", "error", "ok"]
+    assert {record["status"] for record in records} == {"ok"}
     assert records[2]["arguments"]["text"].endswith("x… (10000 characters)")
 
 
