@@ -1,6 +1,7 @@
 """Turns the command line's words, `@file`s and piped input into prompts."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -34,8 +35,13 @@ async def build_prompts(
 
 
 def text_or_file(value: str, cwd: Path, workspace: Path) -> str:
-    """The text of the file that `value` names, if there is one; else `value` itself."""
-    if not (value and os.path.lexists(path := cwd / value)):
+    """The text of the file that `value` names; else `value` itself.
+
+    A misspelt file's name is refused, since the model would get it in place of its instructions.
+    """
+    path = cwd / os.path.expanduser(value)
+    looks_like_path = re.fullmatch(r"(~|\.\.?)/\S+|\S+\.(md|txt)", value, re.I)
+    if not (looks_like_path or (value and os.path.lexists(path))):
         return value
     try:
         return files.read_text(path, workspace, instructions.MAX_BYTES, pipes=True).strip()
