@@ -239,7 +239,7 @@ def test_a_session_that_others_could_read_becomes_private(file):
 
 
 def test_a_missing_file_or_a_folder_is_named(file):
-    with pytest.raises(SessionError, match=r"old\.jsonl: No such file"):
+    with pytest.raises(SessionError, match=r"old\.jsonl: No such file.* Check the path"):
         Session.open(file)
     with pytest.raises(SessionError, match="not a regular file"):
         Session.open(file.parent)

@@ -14,6 +14,7 @@ from weakref import WeakSet
 from pinfold.core.session.errors import SessionError, SessionLocked
 
 _BUFFER = 256 * 1024
+_SAVE_ELSEWHERE = "Fix that, or use another folder (--session-dir) or none (--no-session)."
 
 
 class MemoryLog:
@@ -51,7 +52,7 @@ class FileLog:
     @classmethod
     def open(cls, path: Path, *, read_only: bool) -> "FileLog":
         """Open an existing file; unless `read_only`, take its lock."""
-        with _explained(f"Cannot open the session {path}"):
+        with _explained(f"Cannot open the session {path}", "Check the path and its permissions."):
             if not stat.S_ISREG(path.stat().st_mode):
                 raise SessionError(f"{path} is not a regular file. Name a session's .jsonl file.")
             return cls(path, io.FileIO(path) if read_only else _open_locked(path))
@@ -131,14 +132,11 @@ Log = MemoryLog | FileLog
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _explained(action: str, advice: str = _SAVE_ELSEWHERE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SessionError(
-            f"{action}: {error.strerror or error}. "
-            "Fix that, or use another folder (--session-dir) or none (--no-session)."
-        ) from error
+        raise SessionError(f"{action}: {error.strerror or error}. {advice}") from error
 
 
 def _buffered(file: io.FileIO, mode: str) -> IO[bytes]:
