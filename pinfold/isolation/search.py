@@ -127,7 +127,9 @@ async def _ripgrep(
         complaint = (await drain(process.stderr, plan.policy.output)).decode(errors="replace")
         # 1 is for no match, and a silent 2 for a file that could not be opened.
         if complaint or await process.wait() > 2:
-            reason = complaint.strip().removeprefix("rg: ")[:2000] or "ripgrep was killed"
+            # ripgrep goes on to advise flags, which no caller can pass.
+            cause = complaint.partition("Consider enabling")[0]
+            reason = cause.strip().removeprefix("rg: ")[:2000] or "ripgrep was killed"
             raise OSError(errno.EINVAL, f"The search failed: {reason}")
 
 

@@ -119,6 +119,9 @@ class Operations:
         if kind == "other":
             raise OSError(errno.EINVAL, "Neither a file nor a folder")
         folder, name = (target, "") if kind == "folder" else os.path.split(target)
+        if kind == "file":
+            # One NUL, as a crash leaves in a log, must not hide the matches of a file asked for.
+            flags = [*flags, "--text"]
         argv = [self._ripgrep, *_RIPGREP_FLAGS, *flags, "--", f"./{name}"]
         self._jobs.start(argv, folder, {}, **numbers)
         return self._guard.shown(folder)
