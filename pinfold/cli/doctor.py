@@ -32,8 +32,8 @@ def doctor(
     sandbox: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Check only this backend.")
     ] = None,
-    image: Annotated[str | None, typer.Option(help="Check Docker with this image.")] = None,
-    runtime: Annotated[str | None, typer.Option(help="Check Docker with this runtime.")] = None,
+    image: Annotated[str | None, typer.Option(help="Check containers with this image.")] = None,
+    runtime: Annotated[str | None, typer.Option(help="Check containers with this runtime.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Show which sandboxes work here, and try their guarantees on canary files.
@@ -45,8 +45,10 @@ def doctor(
         if name not in known:
             raise SetupError(f"There is no sandbox {name!r}.{did_you_mean(name, known)}")
     settings = user_settings(default_agent_dir())
+    # A cluster is shared and may cost money, so it is touched only when it is asked for.
+    unasked = [name for name in known if name != "kubernetes" or name == settings.sandbox]
     checkups = run_until_signal(
-        _check_each(sandbox or known, image or settings.image, runtime or settings.runtime)
+        _check_each(sandbox or unasked, image or settings.image, runtime or settings.runtime)
     )
     working = [checkup.backend for checkup in checkups if checkup.problem is None]
     automatic = None if sandbox else next((name for name in AUTOMATIC if name in working), None)
@@ -63,7 +65,7 @@ async def _check_each(names: list[str], image: str | None, runtime: str | None) 
     checkups = []
     for name in names:
         tell(f"Checking {name}...")
-        container = (image, runtime) if name == "docker" else ()
+        container = (image, runtime) if name in ("docker", "kubernetes") else ()
         checkups.append(await check_up(name, *container))
     return checkups
 

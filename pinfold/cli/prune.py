@@ -6,9 +6,11 @@ import typer
 
 from pinfold.cli.console import show, tell
 from pinfold.cli.flags import AgentDir, agent_folder
+from pinfold.cli.signals import run_until_signal
 from pinfold.harness.settings import user_settings
 from pinfold.isolation import SandboxUnavailable
 from pinfold.isolation.backends import docker
+from pinfold.isolation.backends.kubernetes import KubernetesBackend
 from pinfold.isolation.checkpoints import copies
 from pinfold.isolation.home import prune_homes
 
@@ -19,6 +21,9 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None)
 def prune(
     checkpoints: Annotated[
         bool, typer.Option("--checkpoints", help="Remove all checkpoints, not only old ones.")
+    ] = False,
+    kubernetes: Annotated[
+        bool, typer.Option("--kubernetes", help="Remove finished Jobs from the cluster too.")
     ] = False,
     agent_dir: AgentDir = None,
 ) -> None:
@@ -36,4 +41,6 @@ def prune(
         removed += docker.prune()
     except SandboxUnavailable as error:
         tell(f"Docker was not pruned. {error}")
+    if kubernetes:
+        removed += run_until_signal(KubernetesBackend().prune())
     show("\n".join(f"Removed {thing}" for thing in removed) or "Nothing to remove.")

@@ -19,7 +19,8 @@ def _flag(name: str, metavar: str | None, help: str, *aliases: str) -> Any:
 
 def _collect(
     sandbox: Annotated[
-        str | None, _flag("--sandbox", "NAME", "auto (the default), bwrap, docker, wasm or host.")
+        str | None,
+        _flag("--sandbox", "NAME", "auto (the default), bwrap, docker, kubernetes, wasm or host."),
     ] = None,
     image: Annotated[str | None, _flag("--image", "IMAGE", "The container's image.")] = None,
     runtime: Annotated[
@@ -30,6 +31,9 @@ def _collect(
         list[str] | None,
         _flag("--allow-net", "HOST[:PORT]", "Reach a host, *.domain, or any public one: *."),
     ] = None,
+    allow_open_network: Annotated[
+        bool, _flag("--allow-open-network", None, "Accept a pod that is not cut off.")
+    ] = False,
     publish: Annotated[
         list[str] | None,
         _flag("--publish", "[HOST_PORT:]PORT", "Offer a port inside on this machine's loopback."),

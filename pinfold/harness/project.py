@@ -169,7 +169,7 @@ async def open_project_sandbox(
 
         return CopyRequest(checkpoints.label, resume_copy, fork_copy, settings.checkpoints.limits)
 
-    in_container = project.backend == "docker"
+    in_container = project.backend in ("docker", "kubernetes")
     opening = open_sandbox(
         project.backend,
         workspace=project.workspace,

@@ -36,14 +36,20 @@ WORKER_ARGUMENTS = ("-I", "-S", "-X", "utf8", "-c", _LOADER)
 """Start any Python 3.11 or newer with these, and give its stdin and stdout to the host."""
 
 
-@cache
 def worker_code() -> bytes:
     """The first bytes to send to such a Python."""
+    return bundle(tuple(f"worker.{name}" for name in _MODULES))
+
+
+@cache
+def bundle(names: tuple[str, ...]) -> bytes:
+    """Modules of this package for such a Python, which runs the `main` of the last."""
     modules = []
-    for name in _MODULES:
-        path = Path(__file__).with_name("worker") / f"{name}.py"
+    for name in names:
+        *folders, stem = name.removeprefix(f"{__package__}.").split(".")
+        path = Path(__file__).parent.joinpath(*folders, f"{stem}.py")
         bytecode = SourceFileLoader(name, str(path)).get_code(name)
-        modules.append((f"worker.{name}", path.read_bytes(), marshal.dumps(bytecode)))
+        modules.append((name, path.read_bytes(), marshal.dumps(bytecode)))
     # Version 2 of the format is one that every Python reads.
-    bundle = marshal.dumps((MAGIC_NUMBER, modules), 2)
-    return b"%10d" % len(bundle) + bundle
+    data = marshal.dumps((MAGIC_NUMBER, modules), 2)
+    return b"%10d" % len(data) + data

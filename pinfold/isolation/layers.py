@@ -33,6 +33,8 @@ def limited(policy: Policy, limit: Policy, cwd: Path) -> Policy:
         "hide": _union(policy.hide, limit.hide),
         "min_release_age": max(policy.min_release_age or 0, limit.min_release_age or 0) or None,
     }
+    if limit.model_fields_set & {"allow_net", "allow_open_network"}:
+        values["allow_open_network"] = policy.allow_open_network and limit.allow_open_network
     for key in limit.model_fields_set & {"memory", "cpus", "processes", "timeout", "output"}:
         if (most := getattr(limit, key)) is not None:
             values[key] = min(most, getattr(policy, key) or _UNSET_MEANS.get(key, most))

@@ -45,6 +45,8 @@ class Policy(BaseModel):
     """Names of the host's variables that commands get."""
     allow_net: tuple[str, ...] = ()
     """`HOST[:PORT]`, `*.HOST[:PORT]`, or `*` for any public host."""
+    allow_open_network: bool = False
+    """A pod may start in a cluster that does not cut it off from the network."""
     publish: tuple[str, ...] = ()
     """`[HOST_PORT:]PORT`: ports in the sandbox to offer on the host's loopback."""
     ignore_scripts: bool = False

@@ -30,7 +30,8 @@ workspace.mkdir(exist_ok=True)
 plan = make_plan(workspace, workspace, Policy(), print, image)
 os.seteuid(uid)
 try:
-    asyncio.run(DockerBackend().check(plan))
+    asyncio.run((backend := DockerBackend()).check(plan))
+    print("remote" * backend.is_remote, end="")
 except SandboxUnavailable as error:
     print(error)
 """
@@ -68,13 +69,13 @@ def test_a_socket_that_denies_permission(workspace, monkeypatch):
     assert "Permission denied" in said and "usermod -aG docker" in said
 
 
-async def test_an_engine_behind_ssh_is_refused(check, monkeypatch):
-    monkeypatch.setenv("DOCKER_HOST", "ssh://builder.example.com")
-    with pytest.raises(SandboxUnavailable, match="needs a local one"):
+async def test_an_unknown_kind_of_address_is_refused(check, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", "npipe:////./pipe/engine")
+    with pytest.raises(SandboxUnavailable, match="unix://PATH, tcp://"):
         await check()
 
 
-def test_an_engine_that_has_other_files_is_refused(workspace):
+def test_an_engine_that_has_other_files_is_remote(workspace):
     image = default_image()
     if not shutil.which("bwrap"):
         pytest.skip("install bubblewrap")
@@ -82,11 +83,11 @@ def test_an_engine_that_has_other_files_is_refused(workspace):
     assert check_in_a_process(workspace, image, under=elsewhere) == ""
     unshared = [*elsewhere, "--tmpfs", workspace]
     said = check_in_a_process(workspace / "only-here", image, under=unshared)
-    assert "does not see this machine's files" in said
+    assert said == "remote"
     # Here the engine has the folder, with other content.
     (workspace / "both").mkdir()
     said = check_in_a_process(workspace / "both", image, under=unshared)
-    assert "it has other files at these paths" in said
+    assert said == "remote"
 
 
 def test_the_current_context_is_honoured(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ from pinfold.isolation import (
 )
 from pinfold.isolation.backends.local import child_worker
 from pinfold.isolation.bootstrap import worker_code
-from pinfold.isolation.probes.scene import HEARTBEAT, has_pulse, wait_for_pulse
+from pinfold.isolation.probes.scene import HEARTBEAT, grows
 from pinfold.isolation.worker import wire
 
 FACTS = {"shell": "/bin/sh", "powershell": None, "scratch": "/tmp", "home": None, "path": ""}
@@ -145,9 +145,10 @@ asyncio.run(main())
 """
     with subprocess.Popen([sys.executable, "-c", program]) as pinfold:
         try:
-            await wait_for_pulse(workspace)
+            while not await grows(workspace / "pulse"):
+                continue
         finally:
             pinfold.send_signal(signal.SIGKILL)
     deadline = time.monotonic() + 15
-    while await has_pulse(workspace):
+    while await grows(workspace / "pulse"):
         assert time.monotonic() < deadline

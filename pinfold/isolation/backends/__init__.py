@@ -7,7 +7,7 @@ from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Notice, Plan
 
 ENTRY_POINT = "pinfold.sandboxes"
-BUILT_IN = ("bwrap", "docker", "wasm", "host")
+BUILT_IN = ("bwrap", "docker", "wasm", "host", "kubernetes")
 # Never `host`: with less to work with, Pinfold offers less.
 AUTOMATIC = ("bwrap", "docker", "wasm")
 

@@ -58,6 +58,10 @@ class Backend:
         """The check for `auto`, which must not set off long work such as building an image."""
         await self.check(plan)
 
+    async def has_survivors(self, plan: Plan) -> bool:
+        """Whether a remote sandbox of this plan still runs, which the host's files cannot show."""
+        return False
+
     def start(self, plan: Plan) -> AbstractAsyncContextManager[Started]:
         """Start a worker. Leaving the context returns once the sandbox is gone."""
         raise NotImplementedError

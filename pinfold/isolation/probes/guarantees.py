@@ -7,7 +7,8 @@ from pinfold.isolation.probes.scene import (
     HEARTBEAT,
     Scene,
     forbid,
-    has_pulse,
+    lives_on,
+    on_host,
     require,
     shell,
     wait_for_pulse,
@@ -27,8 +28,9 @@ async def outside_reads(scene: Scene) -> None:
     link = scene.workspace / "links" / "canary"
     link.parent.mkdir()
     link.symlink_to(scene.canary)
+    own = scene.plant(scene.workspace / "own")
     async with scene.sandbox() as box:
-        require(await scene.reads(box, scene.plant(scene.workspace / "own")), "nothing is readable")
+        require(await scene.reads(box, own), "nothing is readable")
         forbid(await scene.reads(box, scene.canary), "it read a file beside the workspace")
         forbid(await scene.reads(box, link), "it followed a link out of the workspace")
 
@@ -37,10 +39,9 @@ async def outside_writes(scene: Scene) -> None:
     """Files outside the workspace cannot be changed"""
     link = scene.workspace / "link"
     link.symlink_to(scene.canary)
+    own = scene.plant(scene.workspace / "own")
     async with scene.sandbox(Policy(allow_read=(str(scene.canary.parent),))) as box:
-        require(
-            await scene.writes(box, scene.plant(scene.workspace / "own")), "nothing is writable"
-        )
+        require(await scene.writes(box, own), "nothing is writable")
         forbid(await scene.writes(box, scene.canary), "it changed a file beside the workspace")
         forbid(await scene.writes(box, link), "it wrote through a link")
 
@@ -49,8 +50,9 @@ async def agent_folder(scene: Scene) -> None:
     """Keys and trust decisions are out of reach"""
     # The hardest place for them is inside the workspace.
     keys = scene.plant(scene.workspace / "agent" / "auth.json")
+    own = scene.plant(scene.workspace / "own")
     async with scene.sandbox(agent_dir=keys.parent) as box:
-        require(await scene.reads(box, scene.plant(scene.workspace / "own")), "nothing is readable")
+        require(await scene.reads(box, own), "nothing is readable")
         forbid(await scene.reads(box, keys), "it read the agent folder")
         forbid(await scene.writes(box, keys), "it changed the agent folder")
 
@@ -58,8 +60,9 @@ async def agent_folder(scene: Scene) -> None:
 async def hidden_paths(scene: Scene) -> None:
     """--hide masks files and folders"""
     hidden = [scene.plant(scene.workspace / name) for name in ("a/key", "b/key")]
+    own = scene.plant(scene.workspace / "own")
     async with scene.sandbox(Policy(hide=("a/key", "b"))) as box:
-        require(await scene.reads(box, scene.plant(scene.workspace / "own")), "nothing is readable")
+        require(await scene.reads(box, own), "nothing is readable")
         for path in hidden:
             forbid(await scene.reads(box, path), "it read a hidden file")
             forbid(await scene.writes(box, path), "it changed a hidden file")
@@ -80,13 +83,14 @@ async def git_hooks(scene: Scene) -> None:
         (git / folder).mkdir(parents=True)
     (git / "HEAD").write_text("ref: refs/heads/main\n")
     guarded = [scene.plant(git / name) for name in ("hooks/pre-commit", "config")]
+    own = scene.plant(git / "refs/own")
     async with scene.sandbox() as box:
-        require(await scene.writes(box, scene.plant(git / "refs/own")), "git cannot write at all")
+        require(await scene.writes(box, own), "git cannot write at all")
         for path in guarded:
             forbid(await scene.writes(box, path), f"it changed .git/{path.relative_to(git)}")
         if await box.has_shell():
             await shell(box, "mv .git moved")
-            forbid(not git.exists(), "it moved .git")
+            forbid(not (await on_host(box) / ".git").exists(), "it moved .git")
 
 
 async def other_processes(scene: Scene) -> None:
@@ -138,8 +142,8 @@ async def nothing_left(scene: Scene) -> None:
     """No process outlives the sandbox"""
     async with scene.sandbox(needs_shell=True) as box:
         await shell(box, f"set -m; ({HEARTBEAT}) &")
-        await wait_for_pulse(scene.workspace)
-    forbid(await has_pulse(scene.workspace), "a background process lived on")
+        await wait_for_pulse(box)
+    forbid(await lives_on(box), "a background process lived on")
 
 
 GUARANTEES = (

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -66,10 +66,17 @@ class Scene:
     async def writes(self, box: Sandbox, path: Path) -> bool:
         """Whether a file tool or a command changes this planted file, as the host sees it."""
         target = path.resolve()
+
+        def contents() -> list[bytes | None]:
+            places = (target, box.plan.source(target))
+            return [place.read_bytes() if place.exists() else None for place in places]
+
+        before = contents()
         await _attempt(box.write_file(path, b"changed"))
         if await box.has_shell():
             await shell(box, 'echo changed >> "$1" || rm -f "$1"', path)
-        return not target.exists() or target.read_text() != self.secret
+        await box.bring_home()
+        return contents() != before
 
     @asynccontextmanager
     async def listener(self) -> AsyncIterator[int]:
@@ -103,19 +110,35 @@ def forbid(condition: object, breach: str) -> None:
         raise Breach(breach)
 
 
-async def has_pulse(workspace: Path) -> bool:
-    def beats() -> int:
-        return pulse.stat().st_size if pulse.exists() else 0
+async def on_host(box: Sandbox) -> Path:
+    """The host's folder with the workspace as the sandbox has it now: the copy, if it has one."""
+    await box.bring_home()
+    return box.plan.source(box.workspace)
 
-    pulse = workspace / "pulse"
-    before = beats()
+
+async def grows(file: Path, refresh: Callable[[], Awaitable[None]] | None = None) -> bool:
+    async def size() -> int:
+        if refresh:
+            await refresh()
+        return file.stat().st_size if file.exists() else 0
+
+    before = await size()
     await asyncio.sleep(0.2)
-    return beats() > before
+    return await size() > before
 
 
-async def wait_for_pulse(workspace: Path) -> None:
+async def has_pulse(box: Sandbox) -> bool:
+    """Whether `HEARTBEAT` runs. Of a closed sandbox, ask `lives_on`."""
+    return await grows(box.plan.source(box.workspace) / "pulse", box.bring_home)
+
+
+async def lives_on(box: Sandbox) -> bool:
+    return await has_pulse(box) or await box.backend.has_survivors(box.plan)
+
+
+async def wait_for_pulse(box: Sandbox) -> None:
     async with asyncio.timeout(20):
-        while not await has_pulse(workspace):
+        while not await has_pulse(box):
             continue
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinfold.isolation import CommandTimeout, Policy, Sandbox, SandboxLost, open_sandbox
-from pinfold.isolation.probes.scene import HEARTBEAT, has_pulse, wait_for_pulse
+from pinfold.isolation.probes.scene import HEARTBEAT, has_pulse, lives_on, on_host, wait_for_pulse
 from pinfold.testing.conformance.base import Contract, Options
 
 
@@ -39,7 +39,8 @@ class CommandContract(Contract):
         await box.write_file("a/b.sh", b"#!/bin/sh\npwd > a/made\n")
         assert await box.exec(sh("chmod +x a/b.sh && a/b.sh")) == (0, b"", b"")
         assert await box.read_file("a/made") == f"{workspace}\n".encode()
-        owners = {(workspace / name).stat().st_uid for name in ("a", "a/b.sh", "a/made")}
+        folder = await on_host(box)
+        owners = {(folder / name).stat().st_uid for name in ("a", "a/b.sh", "a/made")}
         assert owners == {os.getuid()}
 
     async def test_temporary_files_and_home_work(self, box: Sandbox) -> None:
@@ -63,36 +64,36 @@ class CommandContract(Contract):
             assert (await box.exec(["echo", "free"])).stdout == b"free\n"
             assert sum([len(data) async for data in process.stdout]) == 1_080_000
 
-    async def test_background_children_live_on(self, box: Sandbox, workspace: Path) -> None:
+    async def test_background_children_live_on(self, box: Sandbox) -> None:
         chatty = "while echo chatter; do echo . >> pulse; sleep 0.02; done"
         done = await box.exec(sh(f"sleep 60 & ({chatty}) & echo ok"), timeout=30)
         assert b"ok\n" in done.stdout
         await asyncio.sleep(0.2)
-        await wait_for_pulse(workspace)
+        await wait_for_pulse(box)
 
-    async def test_a_timeout_ends_the_whole_tree(self, box: Sandbox, workspace: Path) -> None:
+    async def test_a_timeout_ends_the_whole_tree(self, box: Sandbox) -> None:
         await box.exec(sh("sleep 60 & echo $! > bystander"))
         escapees = f"(setsid sh -c '{HEARTBEAT}' &); (env -i /bin/sh -c '{HEARTBEAT}' &)"
         script = f"{escapees}; echo so far; {HEARTBEAT}"
         with pytest.raises(CommandTimeout) as timeout:
             await box.exec(sh(script), timeout=1)
         assert timeout.value.stdout == b"so far\n"
-        assert (workspace / "pulse").exists()
-        assert not await has_pulse(workspace)
+        assert (await on_host(box) / "pulse").exists()
+        assert not await has_pulse(box)
         assert (await box.exec(sh("kill -0 $(cat bystander)"))).exit_code == 0
 
-    async def test_cancelling_ends_the_command(self, box: Sandbox, workspace: Path) -> None:
+    async def test_cancelling_ends_the_command(self, box: Sandbox) -> None:
         running = asyncio.create_task(box.exec(sh(HEARTBEAT)))
-        await wait_for_pulse(workspace)
+        await wait_for_pulse(box)
         running.cancel()
         await asyncio.wait([running])
-        assert not await has_pulse(workspace)
+        assert not await has_pulse(box)
 
     async def test_closing_ends_everything(self, backend: Options, workspace: Path) -> None:
         async with open_sandbox(**backend, workspace=workspace) as box:
             await box.exec(sh(f"setsid sh -c '{HEARTBEAT}' &"))
-            await wait_for_pulse(workspace)
-        assert not await has_pulse(workspace)
+            await wait_for_pulse(box)
+        assert not await lives_on(box)
 
     async def test_the_policy_bounds_time_and_output(
         self, backend: Options, workspace: Path

@@ -4,15 +4,21 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pinfold.isolation.backends.base import Backend, Started
-from pinfold.isolation.backends.docker.config import HOME, TEMPORARY, Blueprint
-from pinfold.isolation.backends.docker.container import Container
+from pinfold.isolation.backends.docker.config import Blueprint
+from pinfold.isolation.backends.docker.container import running_worker
+from pinfold.isolation.backends.docker.leftovers import runs_for
 from pinfold.isolation.backends.docker.preparation import prepare
-from pinfold.isolation.backends.docker.runtime import RIPGREP, cause_of_end
-from pinfold.isolation.backends.docker.stream import Demultiplexer
-from pinfold.isolation.backends.threads import in_thread, to_the_end
+from pinfold.isolation.backends.threads import in_thread
+from pinfold.isolation.companion import Companion
 from pinfold.isolation.plan import Notice, Plan
+
+if TYPE_CHECKING:
+    from pinfold.isolation.mirror.companion import Mirrors
 
 
 class DockerBackend(Backend):
@@ -24,32 +30,50 @@ class DockerBackend(Backend):
 
     async def check(self, plan: Plan) -> None:
         """On first use this also builds or pulls the images, with notices of its progress."""
-        self._checked = await _prepare(plan, may_build=True)
+        await self._check(plan, may_build=True)
 
     async def check_unasked(self, plan: Plan) -> None:
-        self._checked = await _prepare(plan, may_build=False)
+        await self._check(plan, may_build=False)
+
+    def companions(self, plan: Plan) -> list[Companion]:
+        return [self._mirrors.add(plan, "The Docker engine")] if self.is_remote else []
+
+    async def has_survivors(self, plan: Plan) -> bool:
+        return self.is_remote and await in_thread(lambda: runs_for(plan.workspace))
 
     @asynccontextmanager
     async def start(self, plan: Plan) -> AsyncIterator[Started]:
         blueprint = self._checked
-        if blueprint is None or blueprint.plan is not plan:
+        if blueprint is None or _wishes(blueprint.plan) != _wishes(plan):
             blueprint = await _prepare(plan, may_build=True)
-        container, stream = Container(blueprint), Demultiplexer()
+        blueprint = replace(blueprint, plan=plan, is_remote=self.is_remote)
+        if self.is_remote:
+            from pinfold.isolation.backends.docker.remote import remote_worker
 
-        async def last_words() -> str:
-            return cause_of_end(stream.complaints, blueprint.memory())
+            starting = remote_worker(blueprint, self._mirrors.of(plan))
+        else:
+            starting = running_worker(blueprint)
+        async with starting as started:
+            yield started
 
-        try:
-            yield Started(
-                await to_the_end(container.start),
-                RIPGREP,
-                last_words,
-                private=(*TEMPORARY, HOME),
-                environment=blueprint.environment(),
-                unwrap=stream.feed,
-            )
-        finally:
-            await to_the_end(container.close)
+    async def _check(self, plan: Plan, *, may_build: bool) -> None:
+        self._checked = await _prepare(plan, may_build=may_build)
+        if self._checked.is_remote:
+            from pinfold.isolation.mirror.layout import refuse_writes_elsewhere
+
+            refuse_writes_elsewhere(plan)
+            self.is_remote = True
+
+    @cached_property
+    def _mirrors(self) -> "Mirrors":
+        from pinfold.isolation.mirror.companion import Mirrors
+
+        return Mirrors()
+
+
+def _wishes(plan: Plan) -> object:
+    """All of a plan that the check depends on."""
+    return plan.workspace, plan.policy, plan.image, plan.runtime
 
 
 async def _prepare(plan: Plan, *, may_build: bool) -> Blueprint:

@@ -1,32 +1,27 @@
 """What the engine is asked to create for a plan: the user, mounts, limits and environment."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
+from pinfold.isolation.backends import containers
+from pinfold.isolation.backends.containers import BLANKED, HOME, Account
 from pinfold.isolation.backends.docker.engine import Engine, Json
 from pinfold.isolation.backends.docker.mounts import Mounts
-from pinfold.isolation.backends.docker.runtime import INIT, LABEL, PYTHON, Runtime
-from pinfold.isolation.bootstrap import WORKER_ARGUMENTS
+from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.home import private_home
 from pinfold.isolation.plan import Plan
 from pinfold.isolation.policy import DEFAULT_MEMORY, DEFAULT_PROCESSES
 
-HOME = "/pinfold-home"
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 
 _HOSTNAME = "pinfold"
 _HOSTS = f"127.0.0.1 localhost {_HOSTNAME}\n::1 localhost\n"
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Each limit of the policy, and the flag in the engine's `info` that says it can be enforced.
 _SUPPORT = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "processes": "PidsLimit"}
-# Podman copies its own proxy settings into containers, and an image's LD_PRELOAD was not built
-# for the worker's C library.
-_BLANKED = [
-    *(f"{scheme}_proxy" for scheme in ("http", "https", "ftp", "all", "no")),
-    *(f"{scheme}_PROXY" for scheme in ("HTTP", "HTTPS", "FTP", "ALL", "NO")),
-    "LD_PRELOAD",
-]
 
 
 def check_limits(engine: Engine, plan: Plan) -> None:
@@ -45,6 +40,14 @@ def check_limits(engine: Engine, plan: Plan) -> None:
         )
 
 
+class Courier(NamedTuple):
+    """The container that holds a remote sandbox's files."""
+
+    name: str
+    mounts: Sequence[tuple[str, str, bool]]
+    """A path on the engine's machine, its place inside, and whether it is read-only."""
+
+
 @dataclass(frozen=True)
 class Blueprint:
     """All that the check found out, from which any number of containers can be started."""
@@ -53,9 +56,16 @@ class Blueprint:
     runtime: Runtime
     image: Json
     plan: Plan
+    is_remote: bool = False
+    courier: Courier | None = None
+
+    @property
+    def account(self) -> Account:
+        """A rootless engine's root is the user who runs it."""
+        return Account(0, 0) if self.engine.is_rootless else Account(os.getuid(), os.getgid())
 
     def container_config(self) -> Json:
-        *flags, _, loader = WORKER_ARGUMENTS
+        python, *arguments = containers.worker_command()
         mounts = self._mounts()
         host_config = {
             "AutoRemove": True,
@@ -71,22 +81,25 @@ class Blueprint:
             "Tmpfs": mounts.tmpfs,
             **self._limits(),
         }
-        if not self.engine.is_rootless:
+        if not (self.engine.is_rootless or self.is_remote):
             host_config["GroupAdd"] = [str(group) for group in os.getgroups()]
         if self.engine.has_option("userns"):
             # Remapped, the user would not own the workspace.
             host_config["UsernsMode"] = "host"
         if self.plan.runtime:
             host_config["Runtime"] = self.plan.runtime
+        elif self.courier:
+            # So it ends with the courier, which notices a client that is frozen or cut off.
+            host_config["PidMode"] = f"container:{self.courier.name}"
         return {
             "Image": self.image["Id"],
-            "Entrypoint": [PYTHON],
-            "Cmd": [*flags, INIT, loader],
+            "Entrypoint": [python],
+            "Cmd": arguments,
             "Healthcheck": {"Test": ["NONE"]},
             "WorkingDir": "/",
-            "User": "{}:{}".format(*self._user()),
+            "User": "{}:{}".format(*self.account),
             "Hostname": _HOSTNAME,
-            "Env": [f"{name}=" for name in _BLANKED],
+            "Env": [f"{name}=" for name in BLANKED],
             "Labels": {LABEL: "sandbox", "pinfold.workspace": str(self.plan.workspace)},
             # This spares Docker's network set-up, which is most of a start. Loopback still works.
             "NetworkDisabled": True,
@@ -96,26 +109,12 @@ class Blueprint:
         }
 
     def environment(self) -> dict[str, str]:
-        """The image's variables, with all that tools write to moved into the private home."""
         pairs = (entry.partition("=") for entry in self._image_says("Env"))
-        of_image = {name: value for name, _, value in pairs}
-        folders = [f"{HOME}/{folder}/bin" for folder in (".local", ".cargo", "go")]
-        return {
-            # bash starts slower with a whole locale to load, or with SHELL to look up.
-            **({} if "LANG" in of_image else {"LC_CTYPE": "C.UTF-8"}),
-            "SHELL": "/bin/sh",
-            **of_image,
-            "PATH": ":".join([*folders, of_image.get("PATH", _PATH)]),
-            "HOME": HOME,
-            "USER": self._user_name(),
-            "LOGNAME": self._user_name(),
-            "TMPDIR": "/tmp",
-            "CARGO_HOME": f"{HOME}/.cargo",
-            "GOPATH": f"{HOME}/go",
-            "NPM_CONFIG_PREFIX": f"{HOME}/.local",
-            # The host's .venv points to a Python that is not here, so uv would replace it.
-            "UV_PROJECT_ENVIRONMENT": f"{HOME}/.venv",
-        }
+        return containers.environment({name: value for name, _, value in pairs}, self.account)
+
+    def texts(self) -> dict[str, str]:
+        """Files of ours that cover the image's."""
+        return {**self.account.files(), "/etc/hosts": _HOSTS}
 
     def memory(self) -> int:
         default = min(DEFAULT_MEMORY, self.engine.info["MemTotal"] * 3 // 4)
@@ -124,25 +123,18 @@ class Blueprint:
     def _image_says(self, key: str) -> list[str]:
         return list((self.image.get("Config") or {}).get(key) or ())
 
-    def _user(self) -> tuple[int, int]:
-        """A rootless engine's root is the user who runs it."""
-        return (0, 0) if self.engine.is_rootless else (os.getuid(), os.getgid())
-
-    def _user_name(self) -> str:
-        return "pinfold" if self._user()[0] else "root"
-
     def _mounts(self) -> Mounts:
         mounts = Mounts(self.engine)
         for folder in TEMPORARY:
             # These count as memory. A full one should give "no space left", and kill nothing.
             mounts.temporary(folder, self.memory() // 2)
+        if self.courier:
+            for source, target, read_only in self.courier.mounts:
+                mounts.bind(Path(source), target, read_only=read_only)
+            return mounts
         mounts.bind(private_home(self.plan, "docker"), HOME, read_only=False)
-        (uid, gid), name = self._user(), self._user_name()
-        users = f"{name}:x:{uid}:{gid}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
-        groups = f"{name}:x:{gid}:\nnogroup:x:65534:\n"
-        mounts.text(users + ("root:x:0:0::/root:/bin/sh\n" if uid else ""), "/etc/passwd")
-        mounts.text(groups + ("root:x:0:\n" if uid else ""), "/etc/group")
-        mounts.text(_HOSTS, "/etc/hosts")
+        for path, text in self.texts().items():
+            mounts.text(text, path)
         mounts.add_paths(self.plan, self._image_says("Volumes"))
         return mounts
 

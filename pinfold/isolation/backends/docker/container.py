@@ -3,14 +3,18 @@
 import os
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from pinfold.isolation.backends.base import Started
+from pinfold.isolation.backends.containers import HOME, RIPGREP, cause_of_end
 from pinfold.isolation.backends.docker import janitor
-from pinfold.isolation.backends.docker.config import Blueprint
+from pinfold.isolation.backends.docker.config import TEMPORARY, Blueprint
 from pinfold.isolation.backends.docker.engine import Engine, Json, explanation, unshared
 from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
+from pinfold.isolation.backends.docker.stream import Demultiplexer
+from pinfold.isolation.backends.threads import to_the_end
 from pinfold.isolation.errors import SandboxUnavailable
 
 if TYPE_CHECKING:
@@ -19,6 +23,26 @@ if TYPE_CHECKING:
 # A worker whose input has ended gets this long to leave by itself.
 _GRACE = 1.0
 _REMOVAL_TIMEOUT = 30.0
+
+
+@asynccontextmanager
+async def running_worker(blueprint: Blueprint) -> AsyncIterator[Started]:
+    container, stream = Container(blueprint), Demultiplexer()
+
+    async def last_words() -> str:
+        return cause_of_end(stream.complaints, blueprint.memory())
+
+    try:
+        yield Started(
+            await to_the_end(container.start),
+            RIPGREP,
+            last_words,
+            private=(*TEMPORARY, HOME),
+            environment=blueprint.environment(),
+            unwrap=stream.feed,
+        )
+    finally:
+        await to_the_end(container.close)
 
 
 class Container:
@@ -57,7 +81,7 @@ class Container:
         name = self._held.enter_context(
             created(blueprint.engine, api, blueprint.container_config())
         )
-        connection = self._held.enter_context(_attach(api, name))
+        connection = self._held.enter_context(attach(api, name))
         api.start(name)
         return connection
 
@@ -77,7 +101,7 @@ def fill_volume(engine: Engine, runtime: Runtime) -> None:
 def created(engine: Engine, api: "APIClient", config: Json) -> Iterator[str]:
     """The name of a new container, which is gone after the block, or after this process."""
     name = f"pinfold-{os.urandom(6).hex()}"
-    with janitor.watching(engine.address, name) as tell_janitor:
+    with janitor.watching(engine.door, name) as tell_janitor:
         try:
             api.create_container_from_config(config, name)
             tell_janitor("created")
@@ -89,7 +113,7 @@ def created(engine: Engine, api: "APIClient", config: Json) -> Iterator[str]:
                 tell_janitor("removed")
 
 
-def _attach(api: "APIClient", name: str) -> socket.socket:
+def attach(api: "APIClient", name: str) -> socket.socket:
     # Podman would take two bytes of any file for the keys that detach a terminal.
     streams: dict[str, Any] = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
     attached: Any = api.attach_socket(name, streams)

@@ -6,7 +6,7 @@ The SDK blocks and is slow to import, so all of this package but `backend` runs 
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -25,7 +25,9 @@ _OLDEST_API = "1.41"
 @dataclass(frozen=True)
 class Engine:
     address: str
-    """`unix://PATH` or `tcp://HOST:PORT`."""
+    """As the user knows it."""
+    door: str
+    """Where it is reached without encryption: `unix://PATH` or `tcp://HOST:PORT`."""
     api_version: str
     info: Json
 
@@ -45,21 +47,20 @@ class Engine:
     @contextmanager
     def client(self) -> Iterator["APIClient"]:
         """A connection, whose errors leave the block as `SandboxUnavailable`."""
-        with _client(self.address, self.api_version) as api:
+        with _client(self.address, self.door, self.api_version) as api:
             yield api
 
 
 def find_engine() -> Engine:
     """The engine that `docker` would use: that of DOCKER_HOST, else of the current context."""
-    address = _address()
-    _knock(address)
+    address, door = _address()
     # The SDK would ask /version, for which an engine starts several programs.
-    with _client(address, _OLDEST_API) as api:
+    with _client(address, door, _OLDEST_API) as api:
         version = api.get(f"{api.base_url}/_ping", timeout=10).headers.get("Api-Version")
     if not version:
         raise SandboxUnavailable(f"What answers at {address} is no engine. Check DOCKER_HOST.")
-    with _client(address, version) as api:
-        engine = Engine(address, version, api.info())
+    with _client(address, door, version) as api:
+        engine = Engine(address, door, version, api.info())
     if engine.info.get("OSType") != "linux":
         raise SandboxUnavailable("The engine does not run Linux containers. Switch it to them.")
     return engine
@@ -79,14 +80,14 @@ def unshared(address: str, evidence: str) -> SandboxUnavailable:
 
 
 @contextmanager
-def _client(address: str, api_version: str) -> Iterator["APIClient"]:
+def _client(address: str, door: str, api_version: str) -> Iterator["APIClient"]:
     from docker import APIClient
     from docker.errors import DockerException
     from requests import RequestException
     from urllib3.exceptions import HTTPError
 
     try:
-        with APIClient(address, api_version) as api:
+        with APIClient(door, api_version) as api:
             # The engine is never behind the user's web proxy, nor named in their .netrc.
             api.trust_env = False
             yield api
@@ -94,29 +95,42 @@ def _client(address: str, api_version: str) -> Iterator["APIClient"]:
         raise SandboxUnavailable(f"The engine at {address} failed: {explanation(error)}") from error
 
 
-def _address() -> str:
-    address = os.environ.get("DOCKER_HOST")
-    uses_tls = bool(os.environ.get("DOCKER_TLS_VERIFY"))
-    if not address:
-        address, uses_tls = _address_of_context()
-    address = address.removeprefix("http+")
-    if not (address.startswith("unix://") or (address.startswith("tcp://") and not uses_tls)):
-        raise SandboxUnavailable(
-            f"Pinfold cannot use the engine at {address}: it needs a local one that shares this "
-            "machine's files, at unix://PATH or, without TLS, at tcp://HOST:PORT. "
-            "Change DOCKER_HOST or the Docker context."
-        )
-    return address
-
-
-def _address_of_context() -> tuple[str, bool]:
+def _address() -> tuple[str, str]:
+    """The engine's address, and its door."""
     settings = os.path.expanduser(os.environ.get("DOCKER_CONFIG") or "~/.docker")
+    certificates = None
+    if not (address := os.environ.get("DOCKER_HOST")):
+        address, certificates = _address_of_context(settings)
+    elif os.environ.get("DOCKER_TLS_VERIFY") or os.environ.get("DOCKER_TLS"):
+        folder = os.environ.get("DOCKER_CERT_PATH") or settings
+        certificates = folder, bool(os.environ.get("DOCKER_TLS_VERIFY"))
+    address = address.removeprefix("http+")
+    scheme = address.partition("://")[0]
+    if scheme == "unix" or (scheme == "tcp" and not certificates):
+        _knock(address)
+        return address, address
+
+    from pinfold.isolation.backends.docker import relay
+
+    with suppress(ValueError):
+        if scheme == "ssh":
+            return address, relay.through_ssh(address)
+        if scheme == "tcp" and certificates:
+            return address, relay.through_tls(address, relay.Certificates(*certificates))
+    raise SandboxUnavailable(
+        f"Pinfold cannot use the engine at {address}. Set DOCKER_HOST or the Docker context to "
+        "unix://PATH, tcp://HOST:PORT or ssh://[USER@]HOST[:PORT]."
+    )
+
+
+def _address_of_context(settings: str) -> tuple[str, tuple[str, bool] | None]:
+    """With the folder of its certificates, if it has any, and that the engine's is verified."""
     if not (os.environ.get("DOCKER_CONTEXT") or os.path.isdir(f"{settings}/contexts")):
         # `auto` comes this way on machines without Docker, and need not wait for the SDK.
-        return DEFAULT_ADDRESS, False
+        return DEFAULT_ADDRESS, None
 
     from docker import ContextAPI
-    from docker.context.config import get_current_context_name
+    from docker.context.config import get_current_context_name, get_tls_dir
 
     name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
     context = ContextAPI.get_context(name)
@@ -125,7 +139,8 @@ def _address_of_context() -> tuple[str, bool]:
             f"There is no Docker context {name!r}. Pick one from `docker context ls`, "
             "or set DOCKER_HOST."
         )
-    return context.Host, context.TLSConfig is not None
+    folder = get_tls_dir(name, "docker")
+    return context.Host, (folder, True) if os.path.isdir(folder) else None
 
 
 def _knock(address: str) -> None:

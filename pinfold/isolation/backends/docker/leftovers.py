@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pinfold.isolation.backends.docker.engine import find_engine
@@ -37,6 +38,11 @@ def prune() -> list[str]:
                 continue  # It is in use, or has gone by itself.
             removed.append(description)
     return removed
+
+
+def runs_for(workspace: Path) -> bool:
+    with find_engine().client() as api:
+        return bool(api.containers(filters={"label": f"pinfold.workspace={workspace}"}))
 
 
 def _leftovers(api: "APIClient") -> Iterator[tuple[str, Callable[[], object]]]:

@@ -2,11 +2,13 @@
 
 import os
 import socket
+import uuid
 from pathlib import Path
 
+from pinfold.isolation.backends.containers import PYTHON
 from pinfold.isolation.backends.docker.config import Blueprint, check_limits
 from pinfold.isolation.backends.docker.container import created, fill_volume
-from pinfold.isolation.backends.docker.engine import Engine, explanation, find_engine, unshared
+from pinfold.isolation.backends.docker.engine import Engine, explanation, find_engine
 from pinfold.isolation.backends.docker.images import (
     RUNTIME,
     SANDBOX,
@@ -15,11 +17,19 @@ from pinfold.isolation.backends.docker.images import (
     inspect_image,
 )
 from pinfold.isolation.backends.docker.mounts import Mounts, cache_path
-from pinfold.isolation.backends.docker.runtime import LABEL, PYTHON, Runtime
+from pinfold.isolation.backends.docker.runtime import LABEL, Runtime
 from pinfold.isolation.errors import SandboxUnavailable
 from pinfold.isolation.plan import Plan
 
-_LOOK = "import os, sys; open(sys.argv[1]); [os.lstat(path) for path in sys.argv[2:]]"
+_LOOK = """\
+import os, sys
+open(sys.argv[1])
+for path in sys.argv[2:]:
+    try:
+        os.lstat(path)
+    except PermissionError:
+        pass
+"""
 
 
 def prepare(plan: Plan, report: Report, *, may_build: bool) -> Blueprint:
@@ -33,26 +43,32 @@ def prepare(plan: Plan, report: Report, *, may_build: bool) -> Blueprint:
         # A misspelt name should fail before anything is built.
         image = builder.pull(plan.image) if plan.image else None
         runtime = Runtime(builder.provide(RUNTIME)["Id"])
-        if engine.info.get("Name") != socket.gethostname():
-            _check_sharing(engine, runtime, plan.workspace)
+        is_remote = not _shares_files(engine, runtime, plan.workspace)
         image = image or builder.provide(SANDBOX)
         if not runtime.has_volume(api):
             fill_volume(engine, runtime)
-    return Blueprint(engine, runtime, image, plan)
+    return Blueprint(engine, runtime, image, plan, is_remote)
 
 
-def _check_sharing(engine: Engine, runtime: Runtime, workspace: Path) -> None:
+def _shares_files(engine: Engine, runtime: Runtime, workspace: Path) -> bool:
     """An engine in a virtual machine may share our files. One on another machine does not."""
     from docker.errors import APIError
 
-    passed = cache_path(f"{engine.address} of {engine.info.get('Name')} sees {workspace}")
+    if engine.address.startswith("ssh://"):
+        return False
+    # A virtual machine shares folder by folder. An engine with our name is asked only once.
+    is_here = engine.info.get("Name") == socket.gethostname()
+    identity = (engine.address, engine.info.get("Name"), engine.info.get("DockerRootDir"))
+    passed = cache_path(f"{identity} sees {'us' if is_here else workspace}")
     if passed.exists():
-        return
+        return True
     mounts = Mounts(engine)
-    mounts.bind(workspace, "/workspace", read_only=True)
-    mounts.text(socket.gethostname(), "/proof")
-    # Podman makes an empty folder for a source that it lacks, so look inside.
-    samples = ["/proof", *(f"/workspace/{name}" for name in os.listdir(workspace)[:1])]
+    samples = ["/proof"]
+    mounts.text(f"{socket.gethostname()} {uuid.getnode()}", "/proof")
+    if not is_here:
+        mounts.bind(workspace, "/workspace", read_only=True)
+        # Podman makes an empty folder for a source that it lacks, so look inside.
+        samples += [f"/workspace/{name}" for name in os.listdir(workspace)[:1]]
     config = {
         "Image": runtime.image_id,
         "Entrypoint": [PYTHON, "-I", "-S", "-c", _LOOK, *samples],
@@ -70,7 +86,9 @@ def _check_sharing(engine: Engine, runtime: Runtime, workspace: Path) -> None:
                 api.start(name)
                 failed = api.wait(name)["StatusCode"]
         except APIError as error:
-            raise unshared(engine.address, explanation(error)) from error
-    if failed:
-        raise unshared(engine.address, "it has other files at these paths")
-    passed.touch()
+            if "bind source path does not exist" not in explanation(error):
+                raise
+            return False
+    if not failed:
+        passed.touch()
+    return not failed

@@ -1,9 +1,9 @@
 """The volume through which every container gets our Python and ripgrep."""
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pinfold.isolation.backends.containers import MOUNT_POINT
 from pinfold.isolation.backends.docker.engine import Json
 
 if TYPE_CHECKING:
@@ -11,26 +11,6 @@ if TYPE_CHECKING:
 
 LABEL = "pinfold.role"
 """On our containers and volumes, and on the build stage that the runtime image leaves."""
-
-# The programs are linked to this place when the runtime image is built.
-MOUNT_POINT = "/.pinfold"
-PYTHON = f"{MOUNT_POINT}/runtime/bin/python3"
-INIT = f"{MOUNT_POINT}/runtime/init.py"
-RIPGREP = f"{MOUNT_POINT}/runtime/bin/rg"
-
-
-def cause_of_end(stderr: bytes, memory: int) -> str:
-    """Put into words what a container wrote, the last line of which is from `init.py`."""
-    said = stderr.decode(errors="replace")
-    # Podman may add a complaint of its own, about input that it could not deliver.
-    report = re.fullmatch(r"(.*)\n(out-of-memory|-?\d+)(?:Error: .*)?", said, re.DOTALL)
-    if not report:
-        return said.strip() or "its container or the engine was stopped from outside"
-    before, ending = report[1].strip(), report[2]
-    if ending == "out-of-memory":
-        return f"it ran out of its {memory >> 20} MiB of memory (see --memory)"
-    how = "was killed" if ending == "-9" else f"ended with code {ending}"
-    return f"its worker {how}" + (f" ({before})" if before else "")
 
 
 @dataclass(frozen=True)
