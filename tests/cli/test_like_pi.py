@@ -8,7 +8,9 @@ import pytest
 
 from pinfold.testing import call, fail, overflow, say, think
 from tests.agent.helpers import with_summaries
-from tests.sessions.test_with_pi import COMMANDS, pytestmark  # noqa: F401
+from tests.support.pi import COMMANDS, needs_pi
+
+pytestmark = needs_pi
 
 # The number of updates depends on timing. Before a retry, Pi appends an entry that hides the
 # failed answer, which both programs leave out of the context anyway.

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from tests.packages.conftest import extension, require
-from tests.sessions import test_with_pi
+from tests.support.pi import COMMANDS, needs_pi
 from tests.support.skills import can_read, skill, warnings, write
 
 
@@ -137,7 +137,7 @@ async def test_what_pi_installed_is_found(agent_with, agent_dir, configure, regi
         assert "npm:absent is not installed" in warnings(agent) and not registry.seen
 
 
-@test_with_pi.pytestmark
+@needs_pi
 def test_pi_still_reads_the_settings(run, repository, registry, model, agent_dir, workspace, home):
     repository.commit({"SKILL.md": skill("a")})
     registry.python("tools", "1.0", {"t/prompts/p.md": "Text"})
@@ -147,7 +147,7 @@ def test_pi_still_reads_the_settings(run, repository, registry, model, agent_dir
     run("install", repository.source, "pypi:tools", path)
     model.play(["Fine."])
     environment = {"PI_OFFLINE": "1", "PI_CODING_AGENT_DIR": str(agent_dir), "HOME": str(home)}
-    command = [*test_with_pi.COMMANDS["pi"], "-p", "--model", "scripted/scripted", "Hello"]
+    command = [*COMMANDS["pi"], "-p", "--model", "scripted/scripted", "Hello"]
     done = subprocess.run(
         command, cwd=workspace, env=environment, input="", capture_output=True, text=True
     )

@@ -2,16 +2,16 @@
 
 from pinfold.testing import ScriptedModel, call, think
 from tests.providers.support import COMPLETIONS
-from tests.sessions import test_with_pi
+from tests.support.pi import Agents, needs_pi
 
-pytestmark = test_with_pi.pytestmark
+pytestmark = needs_pi
 
 
 def test_signed_thinking_crosses_between_the_programs(agent_dir, workspace, api):
     read = call("read", path="a.txt")
     script = [think("Ours.", "T1VS") + read, ".", think("Theirs.", "VEhF") + read, ".", "."]
     with ScriptedModel(script, api=api) as model:
-        agents = test_with_pi.Agents(agent_dir, workspace, model)
+        agents = Agents(agent_dir, workspace, model)
         model.install(agent_dir, reasoning=True)
         for who in ("pinfold", "pi", "pinfold"):
             with agents.start(who, "-c", "-p", "go on") as process:

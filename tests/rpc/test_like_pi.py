@@ -12,8 +12,10 @@ from pinfold.testing import call, fail, overflow, say, think
 from tests.agent.helpers import with_summaries
 from tests.rpc.client import Client
 from tests.rpc.test_commands import png
-from tests.sessions.test_with_pi import NODE, PI, pytestmark  # noqa: F401
 from tests.support.agents import COMMAND
+from tests.support.pi import NODE, PI, needs_pi
+
+pytestmark = needs_pi
 
 PROGRAMS = {"pi": [NODE, PI], "pinfold": COMMAND}
 # Ids, times, paths, wording, and counts that depend on the length of the system prompt.

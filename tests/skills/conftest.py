@@ -4,9 +4,8 @@ import subprocess
 import pytest
 
 from tests.agent.conftest import agent_with  # noqa: F401
-from tests.sessions.test_with_pi import NODE, PI
-from tests.sessions.test_with_pi import pytestmark as needs_pi
 from tests.support.agents import configure, model, pinfold  # noqa: F401
+from tests.support.pi import NODE, PI, needs_pi
 from tests.support.skills import home  # noqa: F401
 from tests.tui.conftest import terminal  # noqa: F401
 

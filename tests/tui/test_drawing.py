@@ -20,7 +20,7 @@ from pinfold.cli.tui.parts.theme_files import built_in_theme, theme_from
 from pinfold.cli.tui.parts.transcript import Transcript
 from pinfold.cli.tui.parts.viewport import Window
 from pinfold.core.tool import ToolResult
-from tests.sessions import test_with_pi as pi
+from tests.support import pi
 from tests.tui.screens import PLAIN, look, plain
 
 
@@ -149,7 +149,7 @@ def test_a_bad_theme_file_says_why(file, fault):
         theme_from(file)
 
 
-@pi.pytestmark
+@pi.needs_pi
 def test_pis_own_themes_have_the_colours_that_pi_gives_them():
     themes = pi.PI.parents[1] / "modes/interactive/theme"
     files = [json.loads((themes / f"{name}.json").read_text()) for name in ("dark", "light")]
