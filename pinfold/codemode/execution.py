@@ -206,15 +206,16 @@ class Execution:
     def _unawaited_calls(self) -> str | None:
         """Such calls are no fault, as after `Promise.race`; but often an `await` is missing."""
         unseen = self._calls.unanswered()
-        fates = Counter(f"{call.name}: {call.status}" for call in unseen if call.status != "ok")
+        fates = Counter(f"{call.name}: {call.status}" for call in unseen)
         if self._transcript.calls_never_started:
             fates["never started"] = self._transcript.calls_never_started
         if not fates:
             return None
         listed = ", ".join(f"{fate} ({count})" for fate, count in fates.items())
         return (
-            f"The script ended without awaiting some tool calls, which did not succeed: {listed}. "
-            "Await every call that matters, as with `await Promise.all(...)`."
+            f"The script ended without awaiting some tool calls: {listed}. "
+            "Code that waited for them did not run. Await every call and async function that "
+            "matters, as with `await main()` or `await Promise.all(...)`."
         )
 
 

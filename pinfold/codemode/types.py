@@ -142,7 +142,7 @@ class Result:
     calls: list[Call] = field(default_factory=list)
     error: ScriptError | None = None
     warning: str | None = None
-    """Set when a script succeeded but left calls behind that did not. Show it with the output."""
+    """Set when a script succeeded without seeing the end of some calls. Show it with the output."""
     store_writes: StoreWrites = field(default_factory=StoreWrites)
     max_output_tokens: int | None = None
     """From the script's `// @options:` line. The caller applies it."""

@@ -201,7 +201,12 @@ async def test_a_rejection_handled_later_is_no_fault():
 async def test_calls_left_behind_are_named_in_a_warning():
     result = await run("tools.boom(); tools.hang(); tools.echo(); tools.echo()", calls_in_flight=3)
     assert result.ok
-    assert "boom: error (1), hang: cancelled (1), never started (1)" in result.warning
+    assert "boom: error (1), echo: ok (1), hang: cancelled (1), never started (1)" in result.warning
+
+
+async def test_a_forgotten_await_is_named_though_the_first_call_ends_at_once():
+    result = await run("async function main() { text(await tools.echo(1)) }\nmain()")
+    assert not result.output and "`await main()`" in result.warning
 
 
 @pytest.mark.parametrize("error", [asyncio.CancelledError, TimeoutError, StopAsyncIteration])
