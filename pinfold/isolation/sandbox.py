@@ -186,7 +186,7 @@ class Sandbox:
     async def walk(
         self, path: StrPath = "", *, glob: str | None = None, limit: int | None = None
     ) -> list[str]:
-        """The files beneath a folder and the folders that hold them, relative to it and sorted.
+        """The files and folders beneath a folder, relative to it and sorted.
 
         Folders end in a slash. Dotfiles count; `.git`, links and what `.gitignore` names do not.
         """

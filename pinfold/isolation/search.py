@@ -4,7 +4,8 @@ import errno
 import os
 import re
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from pinfold.isolation.globs import glob_matcher, parents_of
@@ -20,6 +21,8 @@ _RECORD = re.compile(
 )
 # As a file type, a glob of this kind lets ripgrep skip files without overruling `.gitignore`.
 _PLAIN_NAME_GLOB = re.compile(r"[\w.*?-]+(\{[\w.,-]+\})?")
+_FOLDERS_AT_ONCE = 1000
+_GITIGNORE_BYTES = 1 << 20
 
 
 class Match(NamedTuple):
@@ -47,7 +50,43 @@ async def walk(link: Link, plan: Plan, path: str, glob: str | None, limit: int |
                     found.append(file)
             if limit is not None and len(found) >= limit:
                 break
+    empty = [name for name in await _empty_folders(link, path, list(folders)) if wanted(name)]
+    if empty:
+        found += [f"{name}/" for name in await _not_left_out(link, plan, path, empty)]
     return sorted(found, key=lambda name: name.split("/"))[:limit]
+
+
+async def _empty_folders(link: Link, path: str, parents: list[str]) -> list[str]:
+    """ripgrep lists only files, so these are looked for in the folders that it has shown."""
+    names = []
+    for start in range(0, len(parents), _FOLDERS_AT_ONCE):
+        some = parents[start : start + _FOLDERS_AT_ONCE]
+        names += await link.ask("empty_folders", list, path=path, parents=some)
+    return [link.checked(name, str) for name in names]
+
+
+async def _not_left_out(link: Link, plan: Plan, path: str, folders: list[str]) -> list[str]:
+    """Those of the `folders` beneath `path` that ripgrep would have entered."""
+    from pinfold.isolation.git.ignored import parse_patterns, verdict
+
+    root = Path(await link.ask("resolve", str, path=path))
+    visible = _visibility(plan, str(root))
+    lineages = {name: [*parents_of(name), name] for name in folders if visible(name)}
+    above = [base for base in root.parents if base.is_relative_to(plan.workspace)]
+    beneath = {root / parent for lineage in lineages.values() for parent in lineage[:-1]}
+    own = {}
+    for base in [*above, root, *beneath]:
+        with suppress(OSError):
+            content = await link.ask(
+                "read", bytes, path=str(base / ".gitignore"), offset=0, size=_GITIGNORE_BYTES
+            )
+            own[base] = parse_patterns(content, base)
+
+    def is_skipped(folder: Path) -> bool:
+        patterns = [pattern for base in reversed(folder.parents) for pattern in own.get(base, ())]
+        return folder.name == ".git" or bool(verdict(patterns, folder, True))
+
+    return [name for name, up in lineages.items() if not any(is_skipped(root / n) for n in up)]
 
 
 async def search(

@@ -85,6 +85,16 @@ async def test_find(kit, project, arguments, names):
     assert await kit.text("find", **arguments) == ("\n".join(names) or "No files match.")
 
 
+async def test_find_has_the_empty_folders_that_are_not_ignored(kit, workspace):
+    make(workspace, {".gitignore": "build/\n", "src/a.py": ""})
+    for folder in ("build/x", "logs", "src/build", "src/new/build", "src/new/sub"):
+        (workspace / folder).mkdir(parents=True)
+    (workspace / "src/link").symlink_to("../logs")
+    assert await kit.in_script("find", pattern="*", path="src") == "a.py\nnew/\nnew/sub/"
+    assert await kit.in_script("find", pattern="{logs,x,sub}") == "logs/\nsrc/new/sub/"
+    assert await kit.in_script("find", pattern="*", limit=2) == ".gitignore\nlogs/"
+
+
 async def test_find_with_a_pattern_that_is_a_path(kit, project, workspace):
     assert await kit.text("find", pattern=f"{workspace}/src/*.py") == "src/a.py"
     assert "Name the folder" in await kit.error("find", pattern="../*.md", path="src")

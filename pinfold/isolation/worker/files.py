@@ -66,6 +66,40 @@ def list_folder(path: str) -> list[str]:
         return [entry.name + "/" * _is_folder(entry) for entry in entries]
 
 
+def empty_folders(root: str, parents: list[str]) -> list[str]:
+    """The folders in `parents` that have only folders beneath them, and those. All are relative."""
+    return [
+        name
+        for parent in parents
+        for child in _subfolders(root, parent)
+        for name in _tree_if_empty(root, child)
+    ]
+
+
+def _subfolders(root: str, folder: str) -> list[str]:
+    try:
+        with os.scandir(os.path.join(root, folder)) as entries:
+            return [
+                os.path.join(folder, e.name) for e in entries if e.is_dir(follow_symlinks=False)
+            ]
+    except OSError:
+        return []
+
+
+def _tree_if_empty(root: str, folder: str) -> list[str]:
+    tree = [folder]
+    try:
+        for name in tree:
+            with os.scandir(os.path.join(root, name)) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        return []
+                    tree.append(os.path.join(name, entry.name))
+    except OSError:
+        return []
+    return tree
+
+
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 

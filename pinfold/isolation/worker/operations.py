@@ -106,6 +106,9 @@ class Operations:
     def list_folder(self, path: str) -> list[str]:
         return files.list_folder(self._existing(path))
 
+    def empty_folders(self, path: str, parents: list[str]) -> list[str]:
+        return files.empty_folders(self._existing(path), parents)
+
     def spawn(self, argv: list[str], cwd: str, env: dict[str, str], **numbers: Any) -> None:
         if not self._runs_commands:
             raise Refused(argv[0], "no-commands")
