@@ -85,6 +85,7 @@ async def test_a_file_saved_with_bom_and_crlf_loads(agent_with, mine):
         ("def setup(p):\n    p.on('tool_cal')\n", 2, "Did you mean tool_call"),
         ("import sys\nsys.exit(0)\n", 2, "SystemExit"),
         ("async def setup(p):\n    p.sandbox\n", 2, "session_start"),
+        ("def setup(p):\n    p.command(print)\n", 2, "It needs a name"),
         ("def setup(p):\n    p.command('a')(print)\n    p.command('a')(print)", 3, "already"),
     ],
 )
@@ -103,6 +104,8 @@ async def test_other_bad_extensions_are_explained(agent_with, tmp_path, installe
         (tmp_path / "missing", "does not exist"),
         (write(tmp_path / "notes.txt", ""), "is no .py file"),
         (write(tmp_path / "empty.py", ""), "no `def setup"),
+        (write(tmp_path / "yields.py", "def setup(p):\n    yield"), "cannot yield"),
+        (write(tmp_path / "streams.py", "async def setup(p):\n    yield"), "cannot yield"),
     ]:
         with pytest.raises(SetupError, match=cause):
             async with agent_with(extensions=[path]):

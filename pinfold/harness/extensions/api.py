@@ -119,6 +119,8 @@ class Extension(Handle):
         complete: Callable[[str], Sequence[str]] | None = None,
     ) -> Callable[[F], F]:
         """Decorates the function for `/name`. It is given the rest of the line."""
+        if callable(name):
+            raise TypeError('It needs a name, as in @pinfold.command("hello").')
         source, during = self._source, f"/{name}"
         completing = complete and self._harmless(complete, during)
 

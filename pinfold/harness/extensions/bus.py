@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from pinfold.core.events import Event
-from pinfold.harness.extensions.events import check_fields, decisions
+from pinfold.harness.extensions.events import Block, Cancel, check_fields, decisions
 from pinfold.harness.extensions.failures import Failure, blamed_on, called
 from pinfold.harness.extensions.registry import Handler
 
@@ -91,7 +91,8 @@ class Bus:
                 for source, function in self.handlers[item.type]:
                     try:
                         with blamed_on(source, item.type, function):
-                            await called(function, item)
+                            if isinstance(await called(function, item), Block | Cancel):
+                                raise TypeError("This event is only news, and stops nothing.")
                     except Failure as failure:
                         self.report(failure)
         finally:

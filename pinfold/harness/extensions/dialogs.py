@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
 from pinfold.harness.extensions.events import UiPromptEnd, UiPromptStart
 from pinfold.harness.ui import UI, Level, Placement
@@ -11,7 +12,41 @@ from pinfold.harness.ui import UI, Level, Placement
 if TYPE_CHECKING:
     from pinfold.harness.extensions.host import Extensions
 
+P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class _Unanswered(Coroutine[Any, Any, T]):
+    """A coroutine that cannot pass for its answer. A plain one is true, so a guard that forgot
+    the `await` in `if ui.confirm(...)` would allow everything."""
+
+    def __init__(self, dialog: Coroutine[Any, Any, T]) -> None:
+        self._dialog = dialog
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._dialog.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._dialog.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._dialog.throw(*error)
+
+    def close(self) -> None:
+        self._dialog.close()
+
+    def _refuse(self, other: object = None) -> NoReturn:
+        self.close()
+        raise TypeError("A dialog needs `await`, in an `async def`, to give its answer.")
+
+    __bool__ = __eq__ = _refuse
+    __hash__ = object.__hash__
+
+
+def _needs_await(
+    dialog: Callable[P, Coroutine[Any, Any, T]],
+) -> Callable[P, Coroutine[Any, Any, T]]:
+    return wraps(dialog)(lambda *given, **named: _Unanswered(dialog(*given, **named)))
 
 
 class ExtensionUI(UI):
@@ -22,20 +57,24 @@ class ExtensionUI(UI):
     def present(self) -> bool:  # type: ignore[override]
         return self._host.ui.present
 
+    @_needs_await
     async def select(
         self, title: str, options: Sequence[str], *, timeout: float | None = None
     ) -> str | None:
         return await self._announced(title, self._host.ui.select(title, options, timeout=timeout))
 
+    @_needs_await
     async def confirm(self, title: str, message: str = "", *, timeout: float | None = None) -> bool:
         return await self._announced(title, self._host.ui.confirm(title, message, timeout=timeout))
 
+    @_needs_await
     async def input(
         self, title: str, placeholder: str = "", *, timeout: float | None = None
     ) -> str | None:
         dialog = self._host.ui.input(title, placeholder, timeout=timeout)
         return await self._announced(title, dialog)
 
+    @_needs_await
     async def editor(self, title: str, prefill: str = "") -> str | None:
         return await self._announced(title, self._host.ui.editor(title, prefill))
 

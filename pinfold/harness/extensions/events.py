@@ -1,12 +1,12 @@
 """The events that only extensions get. They also get those of `pinfold.core.events`.
 
-A handler changes an event's fields to transform what happens, and the next handler sees that.
+A handler sets an event's `changeable` fields to transform what happens, and the next one sees that.
 It returns the event's `result` to decide, and then no later handler is asked.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, dataclass_transform, get_args, get_origin
+from typing import TYPE_CHECKING, Any, NamedTuple, dataclass_transform, get_args, get_origin
 
 from pinfold.core.compaction import Compaction, Summary
 from pinfold.core.events import CompactionReason, Event
@@ -53,6 +53,17 @@ class _Fields(Event):
     def __init__(self, *values: object) -> None:
         vars(self).update(zip(type(self).__annotations__, values, strict=True))
 
+    if not TYPE_CHECKING:  # With it, a type checker would let any name pass.
+
+        def __setattr__(self, name: str, value: object) -> None:
+            # To ignore `event.block = True`, or a new `event.content`, would defeat a guard.
+            if name not in (changeable := getattr(self, "changeable", ())):
+                raise AttributeError(
+                    f"Setting event.{name} has no effect. "
+                    f"What {self.type} lets you change: {', '.join(changeable) or 'nothing'}."
+                )
+            super().__setattr__(name, value)
+
 
 # Start-up
 
@@ -70,6 +81,7 @@ class ResourcesDiscover(_Fields):
     """Add to the lists. A relative path starts at the extension's folder."""
 
     type = "resources_discover"
+    changeable = ("skill_paths", "prompt_paths", "theme_paths")
     skill_paths: list[Path | str]
     prompt_paths: list[Path | str]
     theme_paths: list[Path | str]
@@ -80,6 +92,7 @@ class ResourcesDiscover(_Fields):
 
 class Input(_Fields):
     type = "input"
+    changeable = ("text", "images")
     result = Handled
     text: str
     images: list[Image]
@@ -88,6 +101,7 @@ class Input(_Fields):
 
 class BeforeAgentStart(_Fields):
     type = "before_agent_start"
+    changeable = ("system_prompt", "messages")
     prompt: str
     system_prompt: str
     """For this run."""
@@ -99,18 +113,21 @@ class Context(_Fields):
     """A copy of what one request is about to send. The session does not change."""
 
     type = "context"
+    changeable = ("system_prompt", "messages")
     system_prompt: str
     messages: list[ModelMessage]
 
 
 class BeforeProviderHeaders(_Fields):
     type = "before_provider_headers"
+    changeable = ("headers",)
     model: Model
     headers: dict[str, str]
 
 
 class BeforeProviderRequest(_Fields):
     type = "before_provider_request"
+    changeable = ("payload",)
     model: Model
     payload: Json
 
@@ -160,6 +177,7 @@ class UiPromptEnd(_Fields):
 
 class ToolCallEvent(_Fields):
     type = "tool_call"
+    changeable = ("input",)
     result = Block
     tool_call_id: str
     tool_name: str
@@ -170,6 +188,7 @@ class ToolCallEvent(_Fields):
 
 class ToolResultEvent(_Fields):
     type = "tool_result"
+    changeable = ("text", "output")
     tool_call_id: str
     tool_name: str
     input: Json

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,6 +38,8 @@ class Loader:
             try:
                 with blamed_on(source, "loading"):
                     setup = self._importer.setup_of(source)
+                    if inspect.isgeneratorfunction(setup) or inspect.isasyncgenfunction(setup):
+                        raise TypeError("`setup` cannot yield. Clean up on session_shutdown.")
                     await called(setup, Extension(source, self._registry, self._host))
             except Failure as failure:
                 raise SetupError(f"{failure}\n{ADVICE}") from failure.__cause__
