@@ -42,5 +42,7 @@ def setup(pinfold: Extension) -> None:
     @pinfold.on(ToolCallEvent)
     def only_look(event: ToolCallEvent) -> Block | None:
         # A script may run: each call that it makes comes here in its turn.
-        looks = event.tool_name == "codemode" or pinfold.tools.known[event.tool_name].read_only
-        return None if looks or not is_on() else Block("Plan mode is on. Only look.")
+        if not is_on() or event.tool_name == "codemode":
+            return None
+        tool = pinfold.dispatcher.tools[event.tool_name]
+        return None if tool.read_only else Block("Plan mode is on. Only look.")

@@ -16,6 +16,8 @@ def setup(pinfold: Extension) -> None:
     async def subagent(task: str) -> str:
         """Have another agent study the project, and get its report. It sees only `task`, and
         cannot change the project. Several calls run at once."""
+        if pinfold.sandbox.copy:
+            raise ToolError("A sub-agent would not see this private copy. Look for yourself.")
         parent, project, plan = pinfold.agent, pinfold.project, pinfold.sandbox.plan
         less = {"read_only": True, "allow_write": (), "publish": ()}
         opening = open_agent(

@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pinfold.extensions import Block
 from pinfold.testing import call, say
 from tests.extensions.conftest import EXAMPLES, Person
+from tests.mcp.support import configure_servers, error_of, toy, value_of
 
 
 def example(name):
@@ -66,6 +67,15 @@ async def test_plan_mode(agent_with, workspace, model):
     assert ["plan mode" in each.system for each in model.requests] == [True, True, False, False]
 
 
+async def test_plan_mode_meets_mcp_tools(agent_with, agent_dir):
+    configure_servers(agent_dir, toy=toy())
+    code = "return (await tools.mcp__toy__echo()).structuredContent.tool"
+    async with agent_with(extensions=example("plan_mode")) as agent:
+        assert await value_of(agent, code) == "echo"
+        await agent.submit("/plan")
+        assert "Blocked: Plan mode is on" in await error_of(agent, code)
+
+
 async def test_todo_follows_branches_and_resumes(agent_with):
     script = [
         call("todo", action="add", text="a"),
@@ -115,6 +125,14 @@ async def test_subagents_have_their_own_sandbox_and_the_parents_guards(
         report = (await agent.prompt("go")).text
     assert "in the workspace" in report and "/tmp/parents: No such file" in report
     assert "Read-only" in report and "Blocked: guarded" in report
+
+
+async def test_no_subagent_reports_on_other_files_than_the_parents(agent_with, model, shell):
+    script = [call("subagent", task="look"), "ok"]
+    options = {"extensions": example("subagents"), "sandbox": shell, "copy": True}
+    async with agent_with(script, **options) as agent:
+        await agent.prompt("go")
+    assert "would not see this private copy" in model.requests[1].tool_results[0]
 
 
 async def test_custom_compaction(agent_with, configure, model):
