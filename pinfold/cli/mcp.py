@@ -111,7 +111,8 @@ def remove(name: Name, local: Local = False, agent_dir: AgentDir = None) -> None
     """Remove a server from mcp.json. Its sign-in is kept."""
     with _editing(agent_dir, local) as (path, servers):
         if name not in servers:
-            raise SetupError(f"{path} has no server {name!r}.{did_you_mean(name, servers)}")
+            hint = did_you_mean(name, servers) or ("" if local else " For a project's, add -l.")
+            raise SetupError(f"{path} has no server {name!r}.{hint}")
         del servers[name]
     tell(f"Removed {name} from {path}.")
 

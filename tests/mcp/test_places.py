@@ -153,6 +153,7 @@ def test_add_list_and_remove_from_home(pinfold, agent_dir, workspace, monkeypatc
     listed = pinfold("mcp", "list", "--sandbox", "wasm", code=1).stdout
     assert "  mcp__toy__echo\n" in listed and "web (user, remote): failed. Set NO_T" in listed
     assert "toy?" in pinfold("mcp", "remove", "tyo", code=2).stderr
+    assert "add -l" in pinfold("mcp", "remove", "theirs", code=2).stderr
     pinfold("mcp", "remove", "web")
     assert list(json.loads(path.read_text())["mcpServers"]) == ["toy"]
 

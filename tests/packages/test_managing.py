@@ -57,6 +57,13 @@ async def test_a_sandbox_cannot_plant_code_in_a_path(run, workspace, agent_with,
         assert commands(agent) == {"e": "planted", "new": "planted"}
 
 
+async def test_extensions_of_one_name_are_told_apart_at_start_up(run, home, agent_with):
+    for name in ("one", "two"):
+        run("install", write(home / name, {"extensions/gate.py": extension(name)}))
+    async with agent_with() as agent:
+        assert agent.notices[0].message == "Outside the sandbox: extensions one/gate, two/gate."
+
+
 async def test_a_single_file(run, home, agent_with):
     run("install", write(home, {"gate.py": extension("gate")}) / "gate.py")
     async with agent_with() as agent:

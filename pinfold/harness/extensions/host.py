@@ -186,7 +186,11 @@ class Extensions:
 
     def announce(self) -> None:
         """Name what runs outside the sandbox, but for the functions of a program that embeds us."""
-        names = [each.name for each in self.registry.sources if not callable(each.entry)]
+        names = [
+            f"{each.package}/{each.name}" if each.package else each.name
+            for each in self.registry.sources
+            if not callable(each.entry)
+        ]
         kinds = {"extensions": names, **self.outside}
         if parts := [f"{kind} {', '.join(names)}" for kind, names in kinds.items() if names]:
             self._notify(Notice("warning", f"Outside the sandbox: {'; '.join(parts)}."))
