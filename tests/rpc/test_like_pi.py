@@ -261,17 +261,68 @@ def test_the_json_stream_is_pis(model, environment, workspace):
     assert_alike(streams)
 
 
-def test_pis_own_client_drives_pinfold(model, environment, workspace, tmp_path):
+@pytest.fixture
+def pis_client(environment, workspace, tmp_path):
+    """Runs one of our scripts, which drives a program with Pi's client, for what it prints."""
+
+    def run(script, program=None):
+        if program is None:
+            program = tmp_path / "shim.cjs"
+            command = json.dumps(COMMAND[0])
+            program.write_text(f"process.execve({command}, process.argv.slice(1), process.env)")
+        client = PI.parents[1] / "modes/rpc/rpc-client.js"
+        arguments = [NODE, Path(__file__).with_name(script), client, program]
+        return json.loads(subprocess.check_output(arguments, cwd=workspace, env=environment))
+
+    return run
+
+
+ASKS_IN_PYTHON = """
+def setup(pinfold):
+    @pinfold.on("tool_call")
+    async def ask(event):
+        ui = pinfold.ui
+        ui.set_status("key", "busy")
+        ui.set_widget("key", ["line"], "belowEditor")
+        ui.set_title("Title")
+        ui.set_editor_text("draft")
+        choice = await ui.select("Which?", ["a", "b"], timeout=30)
+        is_sure = await ui.confirm("Sure?", "Think.")
+        name = await ui.input("Name?", "yours")
+        note = await ui.editor("Note?", "so far")
+        ui.notify(f"{choice} {int(is_sure)} {name} {note or 'declined'}", "warning")
+        ui.set_status("key", None)
+"""
+ASKS_IN_JAVASCRIPT = """
+export default (pi) => pi.on("tool_call", async (event, { ui }) => {
+  ui.setStatus("key", "busy");
+  ui.setWidget("key", ["line"], { placement: "belowEditor" });
+  ui.setTitle("Title");
+  ui.setEditorText("draft");
+  const choice = await ui.select("Which?", ["a", "b"], { timeout: 30000 });
+  const isSure = await ui.confirm("Sure?", "Think.");
+  const name = await ui.input("Name?", "yours");
+  const note = await ui.editor("Note?", "so far");
+  ui.notify(`${choice} ${+isSure} ${name} ${note ?? "declined"}`, "warning");
+  ui.setStatus("key", undefined);
+});
+"""
+
+
+def test_an_extensions_dialogs_reach_pis_client_as_pis_do(model, pis_client, agent_dir):
+    (agent_dir / "extensions").mkdir()
+    (agent_dir / "extensions" / "asks.py").write_text(ASKS_IN_PYTHON)
+    (agent_dir / "extensions" / "asks.js").write_text(ASKS_IN_JAVASCRIPT)
+    play(model, *[call("bash", command="true"), say("Done")] * 2)
+    ours = pis_client("dialogs.mjs")
+    assert ours[-2]["message"] == "b 1 typed declined"
+    assert ours == pis_client("dialogs.mjs", PI)
+
+
+def test_pis_own_client_drives_pinfold(model, pis_client, workspace):
     replies = [call("bash", command="echo tool"), say("One, in pieces").in_pieces(3), say("Two")]
     play(model, *replies, say("").stalled())
-    shim, program = tmp_path / "shim.cjs", json.dumps(COMMAND[0])
-    shim.write_text(f"process.execve({program}, process.argv.slice(1), process.env)")
-    script, client = (
-        Path(__file__).with_name("drive.mjs"),
-        PI.parents[1] / "modes/rpc/rpc-client.js",
-    )
-    output = subprocess.check_output([NODE, script, client, shim], cwd=workspace, env=environment)
-    seen = json.loads(output)
+    seen = pis_client("drive.mjs")
     assert "THE SUMMARY" in seen.pop("summary")
     assert "One, in pieces" in (workspace / seen.pop("page")).read_text()
     assert seen.pop("refusal").startswith("Model not found: no/such")
