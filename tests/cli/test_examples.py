@@ -7,6 +7,7 @@ from pathlib import Path
 from pinfold.testing import call
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+REMOTE_TESTS = Path(__file__).parents[1] / "remote" / "test_mirror.py"
 
 
 def python(example, *arguments, cwd):
@@ -57,5 +58,5 @@ def test_many_agents(model, tmp_path):
 
 
 def test_no_example_is_left_out():
-    ours = Path(__file__).read_text()
+    ours = Path(__file__).read_text() + REMOTE_TESTS.read_text()
     assert [path.name for path in EXAMPLES.glob("*.*") if f'"{path.name}"' not in ours] == []

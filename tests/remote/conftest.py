@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.remote import images
-from tests.support.agents import model, pinfold, wait_until  # noqa: F401 - fixtures.
+from tests.support.agents import configure, model, pinfold, wait_until  # noqa: F401 - fixtures.
 
 # The tests' workspaces and cache all lie in the temporary folder, of which it has its own.
 ELSEWHERE = 'mount -t tmpfs none "$0" && hostname elsewhere && exec dockerd "$@"'
@@ -59,3 +59,21 @@ def cluster():
 def remote(request):
     """Arguments for `open_sandbox`."""
     return request.getfixturevalue(request.param)
+
+
+def as_admin(*arguments):
+    command = ["kubectl", "--kubeconfig", os.environ["PINFOLD_TEST_ADMIN"], *arguments]
+    return subprocess.check_output(command, text=True)
+
+
+def containers_of(workspace, label="pinfold.workspace"):
+    listing = ["docker", "ps", "--all", "--quiet", f"--filter=label={label}={workspace}"]
+    return subprocess.check_output(listing, text=True).split()
+
+
+def destroy_sandbox(box):
+    if box.name == "kubernetes":
+        as_admin("delete", "pods", f"--selector=job-name={box.backend.jobs[-1]}")
+    else:
+        (courier,) = containers_of(box.workspace, "pinfold.courier")
+        subprocess.run(["docker", "kill", courier], check=True)

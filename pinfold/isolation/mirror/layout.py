@@ -55,8 +55,8 @@ class Layout:
                 self.roots[str(len(self.roots))] = path
             is_writable = is_in_copy and mount in ("write", "pin")
             self.parts.append(Part(f"files{path}", str(path), not is_writable))
-            mode, text = (0o755, None) if plan.source(path).is_dir() else (0o644, "")
-            self._entries[f"files{path}"] = 0 if path in sealed else mode, text
+            mode, content = (0o755, None) if plan.source(path).is_dir() else (0o644, "")
+            self._entries[f"files{path}"] = 0 if path in sealed else mode, content
 
         self._names = {path: name for name, path in self.roots.items()}
         hidden = [path for path, access in plan.paths.items() if access == "hide"]

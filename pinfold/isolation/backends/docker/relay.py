@@ -47,8 +47,8 @@ def through_ssh(address: str) -> str:
         with connection:
             ssh = await asyncio.create_subprocess_exec(
                 *command,
-                stdin=connection,
-                stdout=connection,
+                stdin=connection.fileno(),
+                stdout=connection.fileno(),
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )

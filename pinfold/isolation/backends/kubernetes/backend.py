@@ -39,7 +39,8 @@ class KubernetesBackend(Backend):
         self._patience = patience
         self._mirrors = Mirrors()
         self._listeners: list[str] = []
-        self._jobs: list[str] = []
+        self.jobs: list[str] = []
+        """The names of the Jobs that it has made."""
 
     def companions(self, plan: Plan) -> list[Companion]:
         return [self._mirrors.add(plan, "A pod")]
@@ -59,7 +60,7 @@ class KubernetesBackend(Backend):
 
     async def has_survivors(self, plan: Plan) -> bool:
         kubectl = self._kubectl(plan)
-        return any([await kubectl.get("pods", pods.selector(job)) for job in self._jobs])
+        return any([await kubectl.get("pods", pods.selector(job)) for job in self.jobs])
 
     @asynccontextmanager
     async def start(self, plan: Plan) -> AsyncIterator[Started]:
@@ -69,7 +70,7 @@ class KubernetesBackend(Backend):
         layout = Layout(plan, manifest.ACCOUNT, texts)
         listeners = [] if plan.policy.allow_open_network else self._listeners
         wanted = manifest.Manifest(job, plan, layout, listeners, self._patience)
-        self._jobs.append(job)
+        self.jobs.append(job)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(_delete, kubectl, job)
             await kubectl.run("create", "--validate=false", "--filename=-", given=wanted.job())
