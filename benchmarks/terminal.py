@@ -180,10 +180,11 @@ class Bench:
             terminal.type("Ω")
             takes_keys = terminal.wait_for("Ω")
             is_shown = terminal.wait_for("forty squares")
+            is_ready = terminal.wait_for("scripted")
             terminal.pause(2)
             terminal.answer_ms("\x7f/tree", "tree")
             terminal.pause(0.5)
-            return [takes_keys, is_shown, terminal.answer_ms("\r", "Tree")]
+            return [takes_keys, is_shown, is_ready, terminal.answer_ms("\r", "Tree")]
 
 
 def compare_start(bench: Bench) -> bool:
@@ -219,10 +220,12 @@ def compare_stream(bench: Bench) -> bool:
 
 
 def compare_session(bench: Bench) -> bool:
-    keys, shown, tree = bench.both(bench.session)
-    rows = [["takes keys", *keys], ["history is shown", *shown], ["/tree opens", *tree]]
+    keys, shown, ready, tree = bench.both(bench.session)
+    empty = bench.both(bench.start)[1]
+    rows = [["takes keys", *keys], ["history is shown", *shown], ["ready to send", *ready]]
+    rows += [["(ready to send, with no session)", *empty], ["/tree opens", *tree]]
     print_table(["10,000 entries", "Pinfold, ms", "Pi, ms"], rows)
-    return tree[0] < NOTICEABLE_MS
+    return max(shown[0] - empty[0], tree[0]) < NOTICEABLE_MS
 
 
 ROWS = {

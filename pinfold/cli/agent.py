@@ -40,6 +40,7 @@ from pinfold.harness.models import Models
 from pinfold.harness.opening import start_agent
 from pinfold.harness.options import AgentOptions, LibraryChoice, ToolChoice
 from pinfold.harness.project import SandboxOptions
+from pinfold.harness.sessions import SessionFolder
 from pinfold.harness.trust import AskTrust
 from pinfold.harness.ui import UI
 from pinfold.isolation.plan import Notify
@@ -238,6 +239,7 @@ async def _open(
     may_ask: bool = False,
     ask: AskTrust | None = None,
     notify: Notify = show_notice,
+    on_session: Callable[[Session], None] = lambda session: None,
 ) -> AsyncIterator[Agent]:
     extensions = await load_extensions(
         Path.cwd(), agent_dir, sandbox_options, notify, choice, ui=ui, ask=ask
@@ -248,7 +250,11 @@ async def _open(
         system_prompt=options.system_prompt and read(options.system_prompt),
         append_system_prompt=[*map(read, options.append_system_prompt)],
     )
-    open_session = partial(session_flags.open, project.cwd, may_ask)
+
+    def open_session(folder: SessionFolder) -> Session:
+        on_session(session := session_flags.open(project.cwd, may_ask, folder))
+        return session
+
     async with start_agent(extensions, options, open_session, notify) as agent:
         if name is not None:
             agent.set_name(name)

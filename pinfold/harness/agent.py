@@ -32,7 +32,7 @@ from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
 from pinfold.harness.options import AgentOptions
 from pinfold.harness.runs import Activity, Listeners, Outcome, Run, Submitted
-from pinfold.harness.sessions import SessionFolder
+from pinfold.harness.sessions import SessionFolder, read_context
 from pinfold.harness.toolbox import Toolbox
 from pinfold.harness.user_shell import UserShell
 from pinfold.isolation import Notice
@@ -258,10 +258,12 @@ class Agent(AgentState):
         path = self.sessions.find(str(reference)).resolve()
         await self._hooks().before_switch(path)
         if self.session.path and path == self.session.path.resolve():
-            return await self._make_idle()
+            await self._make_idle()
+            return
         with ExitStack() as on_failure:
             # Opened first, so that a session which cannot be resumed aborts nothing.
             session = on_failure.enter_context(copies.open_beside(path, self.sandbox))
+            await read_context(session)
             await self._make_idle()
             on_failure.pop_all()
         await self._replace("resume", session)

@@ -1,6 +1,5 @@
 """Puts an agent together, and takes it apart again."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
@@ -21,13 +20,10 @@ from pinfold.harness.models import Models
 from pinfold.harness.notices import Notices
 from pinfold.harness.options import AgentOptions, ToolChoice
 from pinfold.harness.project import Project, open_project_sandbox
-from pinfold.harness.sessions import SessionFolder
+from pinfold.harness.sessions import SessionFolder, read_context
 from pinfold.harness.toolbox import Toolbox, open_toolbox
 from pinfold.isolation.plan import Notify
 from pinfold.tools.codemode import ModelFunctions
-
-LONG_SESSION = 1000
-"""With more entries, reading the context would keep the terminal from echoing keys."""
 
 
 def session_folder(project: Project, given: Path | None) -> SessionFolder:
@@ -71,8 +67,7 @@ async def start_agent(
             project, sandbox, options.tools, store, lambda: _variables(agent)
         )
         instructions = load_instructions(project, sandbox.plan, options)
-        if len(session.tree) > LONG_SESSION:
-            await asyncio.to_thread(lambda: session.context)
+        await read_context(session)
         agent: Agent = Agent(
             extensions,
             options,

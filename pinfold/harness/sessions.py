@@ -1,5 +1,6 @@
 """Where sessions live, and how to find one. The layout is Pi's."""
 
+import asyncio
 import os
 import re
 from collections.abc import Iterator
@@ -172,3 +173,14 @@ def _describe(path: Path) -> SessionInfo:
             modified=path.stat().st_mtime,
             parent=session.header.get("parentSession"),
         )
+
+
+def is_long(session: Session) -> bool:
+    """Whether reading all of it would keep the terminal from echoing keys."""
+    return len(session.tree) > 1000
+
+
+async def read_context(session: Session) -> None:
+    """Have the context ready, in a session that nothing else uses yet."""
+    if is_long(session):
+        await asyncio.to_thread(lambda: session.context)

@@ -206,10 +206,13 @@ class App:
         elif self.display.is_repeat and not self.display.editor.typed and action != "none":
             self._mail(f"/{action}")
 
-    def _take_back(self) -> None:
-        held, unsent = self.agent.queues.clear(), [text for text, _ in self.display.sent]
-        self.display.sent.clear()
-        if texts := [*held.steering, *held.follow_up, *unsent]:
+    def _take_back(self, *, unsent_too: bool = True) -> None:
+        held = self.agent.queues.clear()
+        texts = [*held.steering, *held.follow_up]
+        if unsent_too:
+            texts += [text for text, _ in self.display.sent]
+            self.display.sent.clear()
+        if texts:
             self.offer_text("\n\n".join(texts))
 
     def _toggle_thinking(self) -> None:
@@ -242,6 +245,9 @@ class App:
         if isinstance(event, AgentSettled) and event.error_message:
             # They were meant for a run that is over, and should not go unseen into the next.
             self._take_back()
+        elif isinstance(event, AgentSettled) and event.aborted:
+            # As by /new, which would drop them. What was sent after the command still follows it.
+            self._take_back(unsent_too=False)
 
     def _offer_anew(self) -> None:
         self.display.composer.refresh()

@@ -32,7 +32,7 @@ class TerminalUI(UI):
     async def select(
         self, title: str, options: Sequence[str], *, timeout: float | None = None
     ) -> str | None:
-        choices = [Choice(option, option) for option in options]
+        choices = [Choice(option, str(option)) for option in options]
         asking = self._display.choose(TITLE, choices, message=title, guarded=True)
         chosen: str | None = await _within(timeout, asking)
         return chosen

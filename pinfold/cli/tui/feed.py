@@ -3,35 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from pinfold.cli.tui.calls import OUTPUT_LINES, Call, UserCommand
-from pinfold.cli.tui.parts import output
-from pinfold.cli.tui.parts.blocks import Drawn, Note, Prompt
+from pinfold.cli.tui.calls import Call, UserCommand
+from pinfold.cli.tui.messages import MessageBlocks, prose_of, summary
 from pinfold.cli.tui.parts.display import Display
 from pinfold.cli.tui.parts.footer import short
-from pinfold.cli.tui.parts.images import picture
 from pinfold.cli.tui.parts.markdown import Markdown, Thought
-from pinfold.cli.tui.parts.text import one_line
-from pinfold.cli.tui.parts.theme import Look
 from pinfold.cli.tui.parts.transcript import Block
 from pinfold.core import events
 from pinfold.core.compaction import Compaction
 from pinfold.core.messages import (
     AssistantMessage,
-    Image,
     Json,
-    Record,
-    Text,
-    Thinking,
-    ToolCall,
     ToolResultMessage,
     UserMessage,
-    text_of,
 )
 from pinfold.core.session import (
-    BashExecution,
-    BranchSummary,
-    CompactionSummary,
-    CustomMessage,
     Session,
 )
 from pinfold.core.session.messages import message_of
@@ -46,8 +32,7 @@ class Feed:
         """The user's own commands that are running, by their id."""
         self._streaming: dict[int, Markdown] = {}
         """The answer's blocks so far, by their place in it."""
-        self._asked: dict[str, ToolCall] = {}
-        """The last answer's calls that have not begun."""
+        self._blocks = MessageBlocks(agent.project.cwd, agent.extensions)
         self._running: dict[str, Call] = {}
         self.session: Session | None = None
         """The one whose history was last asked for."""
@@ -58,14 +43,14 @@ class Feed:
         if self.session is not self._agent.session:
             self.session = self._agent.session
             self.session.on_append = partial(self._appended, self.session.on_append)
-        return [block for message in self._agent.messages for block in self._blocks(message)]
+        return [block for message in self._agent.messages for block in self._blocks.of(message)]
 
     def _appended(self, announce: Callable[[Json], None] | None, entry: Json) -> None:
         """An extension's message may enter the session with no event."""
         if announce:
             announce(entry)
         if entry["type"] == "custom_message" and (message := message_of(entry)):
-            for block in self._blocks(message):
+            for block in self._blocks.of(message):
                 self._display.add(block)
 
     def __call__(self, event: events.Event) -> None:
@@ -82,17 +67,17 @@ class Feed:
             case events.MessageEnd(message=AssistantMessage() as answer):
                 for index in self._streaming:
                     self._end_prose(answer, index)
-                for block in self._answer(answer):
+                for block in self._blocks.of_answer(answer, self._streaming):
                     display.add(block)
                 self._streaming = {}
             case events.MessageEnd(message=message) if isinstance(
                 message, UserMessage | ToolResultMessage
             ):
-                for block in self._blocks(message):
+                for block in self._blocks.of(message):
                     display.add(block)
             case events.ToolExecutionStart(tool_call_id=call_id):
-                self._asked.pop(call_id, None)
-                self._running[call_id] = self._call(event.tool_name, event.args)
+                self._blocks.asked.pop(call_id, None)
+                self._running[call_id] = self._blocks.call(event.tool_name, event.args)
                 display.add(self._running[call_id])
             case events.ToolExecutionUpdate(tool_call_id=call_id) if call_id in self._running:
                 self._running[call_id].update(event.partial_result)
@@ -102,7 +87,7 @@ class Feed:
                 self.commands[event.id].append(event.delta)
             case events.CompactionEnd(result=Compaction() as done):
                 sizes = f"{short(done.tokens_before)} → {short(done.estimated_tokens_after)} tokens"
-                display.add(_summary("Compacted", sizes, done.summary))
+                display.add(summary("Compacted", sizes, done.summary))
             case events.CompactionEnd(error_message=str(error)) if event.reason == "threshold":
                 display.note(f"Compaction failed. {error}", "warning")
             case events.AutoRetryStart():
@@ -148,7 +133,7 @@ class Feed:
 
     def _end_prose(self, answer: AssistantMessage, index: int) -> None:
         if not self._streaming[index].is_done:
-            self._streaming[index].finish("".join(map(_prose, answer.content[index : index + 1])))
+            self._streaming[index].finish("".join(map(prose_of, answer.content[index : index + 1])))
 
     def _settle(self, event: events.AgentSettled) -> None:
         # A block that never ended would keep all after it out of the scrollback.
@@ -159,69 +144,3 @@ class Feed:
             self._display.note(event.error_message, "error")
         elif event.aborted:
             self._display.note("Stopped.")
-
-    def _blocks(self, message: Record) -> list[Block]:
-        match message:
-            case UserMessage(content=content):
-                images = [block.data for block in content if isinstance(block, Image)]
-                return [Prompt(text_of(content)), *(Drawn(partial(picture, i)) for i in images)]
-            case AssistantMessage(stop_reason="error", error_message=str(error)):
-                return [*self._answer(message), Note(error, "error")]
-            case AssistantMessage():
-                return self._answer(message)
-            case ToolResultMessage() if asked := self._asked.pop(message.tool_call_id, None):
-                call = self._call(asked.name, asked.arguments)
-                result = ToolResult(message.content, message.details, message.is_error)
-                call.finish(result, message.duration_ms)
-                return [call]
-            case BashExecution():
-                return [UserCommand(message)]
-            case CustomMessage(display=True):
-                return [Drawn(partial(self._draw_custom, message))]
-            case CompactionSummary():
-                return [
-                    _summary("Compacted", f"{short(message.tokens_before)} tokens", message.summary)
-                ]
-            case BranchSummary():
-                return [_summary("Summary", "of the branch that was left", message.summary)]
-        return []
-
-    def _answer(self, answer: AssistantMessage) -> list[Block]:
-        """The blocks that were not streamed."""
-        self._asked = {call.id: call for call in answer.tool_calls}
-        return [
-            (Markdown if isinstance(block, Text) else Thought)(_prose(block))
-            for index, block in enumerate(answer.content)
-            if index not in self._streaming and not isinstance(block, ToolCall)
-        ]
-
-    def _call(self, name: str, arguments: object) -> Call:
-        renderer = self._agent.extensions.registry.tool_renderers.get(name)
-        return Call(name, arguments, self._agent.project.cwd, renderer)
-
-    def _draw_custom(self, message: CustomMessage, look: Look) -> list[str]:
-        renderer = self._agent.extensions.registry.message_renderers.get(message.custom_type)
-        mark = (look.theme["customMessageLabel"], "◆ ")
-        lines = output.heading(mark, one_line(message.custom_type), [], look)
-        if renderer and (own := renderer(message, look.expanded)) is not None:
-            from pinfold.cli.tui.parts.renderables import rendered
-
-            return lines + rendered(own, look)
-        return lines + output.output(text_of(message.content), look, 20, role="customMessageText")
-
-
-def _prose(block: object) -> str:
-    if isinstance(block, Thinking):
-        return block.thinking
-    return block.text if isinstance(block, Text) else ""
-
-
-def _summary(title: str, about: str, text: str) -> Block:
-    def draw(look: Look) -> list[str]:
-        mark, subject = (
-            (look.theme["customMessageLabel"], "◆ "),
-            [(look.theme["muted"], f" {about}")],
-        )
-        return output.heading(mark, title, subject, look) + output.output(text, look, OUTPUT_LINES)
-
-    return Drawn(draw)

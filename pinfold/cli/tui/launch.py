@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,17 +15,19 @@ from pinfold.cli.tui.app import App
 from pinfold.cli.tui.appearance import Appearance
 from pinfold.cli.tui.extension_ui import TerminalUI
 from pinfold.cli.tui.image_offer import offer_image
+from pinfold.cli.tui.messages import Preview
 from pinfold.cli.tui.parts.blocks import Drawn
 from pinfold.cli.tui.parts.display import Display
 from pinfold.cli.tui.parts.menu import Choice
 from pinfold.cli.tui.permissions import AskingUplink, ask_trust
 from pinfold.cli.tui.status import header
 from pinfold.cli.tui.strays import catching_strays
-from pinfold.core.session import SessionLocked
+from pinfold.core.session import Session, SessionLocked
 from pinfold.errors import SetupError
 from pinfold.harness.agent import Agent
 from pinfold.harness.models import MissingKey
 from pinfold.harness.project import SandboxOptions
+from pinfold.harness.sessions import is_long
 from pinfold.isolation import Notice
 
 
@@ -73,6 +75,7 @@ class _Visit:
         self._may_ask = not (launch.sandbox_options.yolo or launch.sandbox_options.ci)
         self._uplink = AskingUplink(display)
         self._offers_image = self._may_ask
+        self._previewing = ExitStack()
 
     async def run(self) -> None:
         launch, flags = self._launch, self._launch.session_flags
@@ -107,8 +110,11 @@ class _Visit:
             ui=self._ui,
             ask=partial(ask_trust, display) if may_ask else None,
             notify=self._notify,
+            on_session=self._preview,
         )
-        async with opening as agent:
+        async with AsyncExitStack() as stack:
+            with self._previewing:
+                agent = await stack.enter_async_context(opening)
             self._uplink.project = agent.project
             offers_image, self._offers_image = self._offers_image, False
             if offers_image and await offer_image(display, agent):
@@ -125,6 +131,11 @@ class _Visit:
         if (path := agent.session.path) and path.exists():
             tell(f"To go on with this session: pinfold --session {agent.session.id}")
         return True
+
+    def _preview(self, session: Session) -> None:
+        if is_long(session):
+            self.display.add(preview := Preview(session))
+            self._previewing.callback(preview.withdraw)
 
     def _leave(self) -> None:
         self._is_on_screen = False

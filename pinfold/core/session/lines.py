@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime
 
+from pydantic_core import from_json
+
 from pinfold.core.messages import Json
 
 VERSION = 3
@@ -22,10 +24,18 @@ def encode(entry: Json) -> bytes:
 def decode(line: bytes) -> Json | None:
     """The typed object on a line, or None if it holds anything else."""
     try:
-        entry = json.loads(line.decode("utf-8-sig", "replace"))
+        entry = _parse(line)
     except (ValueError, RecursionError):
         return None
     return entry if isinstance(entry, dict) and isinstance(entry.get("type"), str) else None
+
+
+def _parse(line: bytes) -> object:
+    try:
+        return from_json(line)
+    except ValueError:
+        # Over twice as slow, but it reads the lone surrogates that models and files do yield.
+        return json.loads(line.decode("utf-8-sig", "replace"))
 
 
 def now() -> str:

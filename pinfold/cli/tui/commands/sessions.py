@@ -43,7 +43,8 @@ async def resume(app: "App", reference: str) -> None:
             everywhere = not everywhere
         else:
             reference = str(picked.value)
-    await agent.switch_session(reference)
+    with app.display.working("Opening the session"):
+        await agent.switch_session(reference)
     app.show_session(f"Resumed {agent.session.name or 'a session'}")
 
 

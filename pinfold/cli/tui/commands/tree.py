@@ -1,6 +1,7 @@
 """`/tree`: every branch of the session, to search, label and go back to."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, get_args
 
@@ -18,10 +19,11 @@ _LABEL, _FILTER = "app.tree.editLabel", "app.tree.filter.cycleForward"
 _SPOKEN = ("message", "custom_message", "compaction", "branch_summary")
 _SPEAKERS = {"user": "you", "assistant": "model", "bashExecution": "$"}
 _MAX_LEAD, _MAX_TEXT = 12, 2000
+_ROWS_AT_A_TIME = 100
 
 
 class Row:
-    """An entry, which is read from the file only when it comes into sight or is searched."""
+    """An entry, which is read from the file only when its text is first wanted."""
 
     note = ""
 
@@ -42,7 +44,7 @@ class Row:
 
     @property
     def tag(self) -> str:
-        return str(self._labels.get(self.id, {}).get("label", ""))
+        return str(self._labels.get(self.id, {}).get("label", "")) if self._labels else ""
 
     @property
     def is_minor(self) -> bool:
@@ -140,16 +142,21 @@ async def _pick(app: "App") -> Row | None:
     mode, at = app.appearance.preferences.tree_filter_mode, _last_spoken(session)
     if at is None and not any(kind in _SPOKEN for kind in session.tree.types):
         raise SetupError("The session is empty so far.")
+    every = rows_of(session)
     while True:
-        rows = [*filter(_FILTERS[mode], rows_of(session))]
+        rows = [*filter(_FILTERS[mode], every)]
         index = next((n for n, row in enumerate(rows) if row.number == at), max(len(rows) - 1, 0))
-        picked = await app.display.pick(
-            "Tree" if mode == "default" else f"Tree: {mode}",
-            rows,
-            index=index,
-            searchable=True,
-            extra={_LABEL: "label", _FILTER: "filter"},
-        )
+        reading = asyncio.create_task(_read_ahead(every))
+        try:
+            picked = await app.display.pick(
+                "Tree" if mode == "default" else f"Tree: {mode}",
+                rows,
+                index=index,
+                searchable=True,
+                extra={_LABEL: "label", _FILTER: "filter"},
+            )
+        finally:
+            reading.cancel()
         if not picked:
             return None
         row: Row | None = picked.value
@@ -160,6 +167,15 @@ async def _pick(app: "App") -> Row | None:
             return row
         elif row and (label := await app.display.read("Label", text=row.tag)) is not None:
             session.append_label(row.id, label.strip() or None)
+            every = rows_of(session)
+
+
+async def _read_ahead(rows: Sequence[Row]) -> None:
+    """Between keys, so that the first search or filter need not read the whole file."""
+    for number, row in enumerate(rows):
+        if number % _ROWS_AT_A_TIME == 0:
+            await asyncio.sleep(0)
+        _ = row.said
 
 
 def _last_spoken(session: Session) -> int | None:
