@@ -50,7 +50,7 @@ Opening = Callable[..., AbstractAsyncContextManager[Agent]]
 """Takes the `ui` for extensions, if somebody is there."""
 
 # Pi's clients pass these. Each turns off something that Pinfold does not do in the first place.
-ACCEPTED = ("--offline",)
+ACCEPTED = ("--offline", "--verbose")
 EPILOG = "\b\nCommands:\n" + "\n".join(f"  {name:<8}{about}" for name, about in COMMANDS.items())
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)

@@ -28,6 +28,7 @@ def test_messages_run_in_turn_and_the_last_answer_is_printed(pinfold, model, wor
         "-np",
         "--no-mcp",
         "--offline",
+        "--verbose",
         "-na",
         "-xt",
         "edit,write",
