@@ -24,6 +24,14 @@ async def main():
         await box.exec(["sleep", "300"])
 asyncio.run(main())
 """
+# sshd wants a user and a folder of its own. It gets them in a mount namespace.
+SSHD = """
+cd {0} && mkdir -p var/empty var/tmp
+printf 'root:*:0:0::/:/bin/sh\\nsshd:*:99:99::/:/bin/false\\n' > users
+mount --bind users /etc/passwd && mount --rbind /var/tmp var/tmp && mount --rbind var /var
+mount -t tmpfs none /run && mkdir /run/sshd
+exec {1} -i -f {0}/sshd
+"""
 
 
 def program(name):
@@ -67,11 +75,9 @@ async def test_ssh(remote_docker, far_engine, workspace, tmp_path, monkeypatch):
         f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nStrictModes no\n"
         f"SetEnv DOCKER_HOST={far_engine}\n"
     )
-    # sshd wants a user of its own, which only it gets to see.
-    (tmp_path / "users").write_text("root:*:0:0::/:/bin/sh\nsshd:*:99:99::/:/bin/false\n")
-    server = f"mount --bind {tmp_path}/users /etc/passwd && {program('sshd')} -i -f {tmp_path}/sshd"
+    (tmp_path / "server").write_text(SSHD.format(tmp_path, program("sshd")))
     (tmp_path / "config").write_text(
-        f"ProxyCommand unshare --mount sh -c '{server}'\nIdentityFile {key}\n"
+        f"ProxyCommand unshare --mount sh {tmp_path}/server\nIdentityFile {key}\n"
         f"UserKnownHostsFile {tmp_path}/hosts\nStrictHostKeyChecking accept-new\n"
     )
     (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {program("ssh")} -F {tmp_path}/config "$@"\n')
