@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -34,7 +35,7 @@ async def test_strings_survive_every_road(sample, repeats):
         return [top.length, await tools.echo(top), await tools.echo(nested), thrown]""",
         {"top": giving(text), "nested": giving(nested), "echo": echo, "fail": fail_with},
     )
-    units = text.encode("utf-16-le", "surrogatepass")
+    units = as_units(text)
     assert result.value == [len(units) // 2, text, nested, f"{text}!"], result.error
     assert texts(result) == [text, units[2:].decode("utf-16-le", "surrogatepass"), text * 2]
 
@@ -107,3 +108,42 @@ async def test_values_too_deep_for_the_host_are_refused():
     deep = "let a = []; for (let i = 0; i < 200000; i++) a = [a];"
     for use in ("return a", "await tools.echo(a)", "store('a', a)"):
         assert (await error_of(deep + use)).kind == "script"
+
+
+AWKWARD = 'ab \0\x07\b\t\n\v\f\r\x0e\x1f"\\/\x7f\xa2\xdc\xff'
+AWKWARD_WIDE = [
+    *AWKWARD,
+    *"\u0122\u5c00\u2028\ud7ff\ue000😀",
+    "\ud800",
+    "\udbff",
+    "\udc00",
+    "\udfff",
+]
+
+
+@pytest.mark.parametrize("alphabet", [AWKWARD, AWKWARD_WIDE], ids=["narrow", "wide"])
+async def test_stringify_escapes_as_the_standard_says(alphabet):
+    pick = random.Random(0)
+    samples = [
+        "".join(pick.choices([*alphabet, "x" * 7, "y" * 15], k=size % 60)) for size in range(600)
+    ]
+    samples = [as_units(text).decode("utf-16-le", "surrogatepass") for text in samples]
+    quoted = await value_of(
+        """const pad = "z".repeat(2000);
+        return (await tools.get()).map(text => [
+          JSON.stringify(text), JSON.stringify({[text]: new String(text)}),
+          JSON.stringify(pad + text + pad),
+          JSON.stringify(`${pad}${text}\\udc00`.slice(1, -1))])""",
+        {"get": giving(samples)},
+        output_chars=10_000_000,
+    )
+    pad = "z" * 2000
+    for text, (alone, as_key, in_rope, in_slice) in zip(samples, quoted, strict=True):
+        expected = json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+        assert (alone, as_key) == (expected, f"{{{expected}:{expected}}}")
+        assert in_rope == f'"{pad}{expected[1:-1]}{pad}"'
+        assert in_slice == f'"{pad[1:]}{expected[1:]}'
+
+
+def as_units(text):
+    return text.encode("utf-16-le", "surrogatepass")
