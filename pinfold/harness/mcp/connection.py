@@ -4,7 +4,6 @@ The SDK takes a second to import, so only `server.py` imports this, in a thread.
 """
 
 import asyncio
-import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -23,7 +22,7 @@ from pinfold.core.messages import Json
 from pinfold.harness.mcp.errors import Forgotten, Lost, Refused
 from pinfold.harness.mcp.processes import Pipes
 from pinfold.harness.mcp.remote import Remote
-from pinfold.harness.mcp.shortcut import Shortcut
+from pinfold.harness.mcp.shortcut import Shortcut, decoded
 from pinfold.harness.mcp.site import Site
 from pinfold.tools.mcp import Listing
 
@@ -202,7 +201,7 @@ class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
         parse = types.jsonrpc_message_adapter.validate_python
         while (line := await self._pipes.line()) is not None:
             with suppress(ValueError, RecursionError):  # Many servers print a greeting or a log.
-                message = json.loads(line.decode(errors="replace"))
+                message = decoded(line)
                 if not self._shortcut.takes(message):
                     return SessionMessage(parse(message, by_name=False))
         self._on_end()

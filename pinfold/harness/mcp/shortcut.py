@@ -10,6 +10,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import pydantic_core
+
 from pinfold.core.messages import Json
 from pinfold.harness.mcp.errors import Lost, Refused
 
@@ -55,7 +57,24 @@ class Shortcut:
                 reply.set_result(reason)
 
     def _send(self, **message: Any) -> None:
-        self._write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self._write(_encoded({"jsonrpc": "2.0", **message}) + b"\n")
+
+
+# On long strings Pydantic is two to five times as fast as `json`, but it refuses lone surrogates
+# and deep nesting, which are JSON all the same.
+def _encoded(message: Json) -> bytes:
+    try:
+        return pydantic_core.to_json(message)
+    except pydantic_core.PydanticSerializationError:
+        return json.dumps(message).encode()
+
+
+def decoded(line: bytes) -> Any:
+    """Raises `ValueError` or `RecursionError` if the line is not JSON."""
+    try:
+        return pydantic_core.from_json(line)
+    except ValueError:
+        return json.loads(line.decode(errors="replace"))
 
 
 def _result(reply: Json | Lost) -> Json:
