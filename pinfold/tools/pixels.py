@@ -2,6 +2,7 @@
 
 import io
 import threading
+import zlib
 from collections.abc import Callable
 
 from PIL import (
@@ -33,6 +34,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def fit(data: bytes, mime_type: str, resize: bool) -> tuple[bytes, str, str]:
     """The data to send, its MIME type, and a note. An image that is fine is left as it is."""
+    if mime_type == "image/png":
+        data = _without_damaged_extras(data)
     with _ONE_AT_A_TIME, _DECODERS[mime_type](io.BytesIO(data)) as image:
         width, height = image.size
         if width * height > MAX_PIXELS:
@@ -61,6 +64,19 @@ def fit(data: bytes, mime_type: str, resize: bool) -> tuple[bytes, str, str]:
             scale = max(image.size) / max(shown.size)
             note += f" Shown at {shown.width}x{shown.height}: multiply positions by {scale:.2f}."
         return data, shown_type, note + " Only its first frame is shown." * animated
+
+
+def _without_damaged_extras(png: bytes) -> bytes:
+    """Viewers skip an ancillary chunk with a bad checksum; Pillow refuses the whole image."""
+    kept, at = bytearray(png[:8]), 8
+    # A chunk is its length, its name, its data and a checksum. Lower case marks it as ancillary.
+    while (end := at + 12 + int.from_bytes(png[at : at + 4])) <= len(png):
+        chunk, at = png[at:end], end
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]).to_bytes(4) == chunk[-4:]:
+            kept += chunk
+        if chunk[4:8] == b"IEND" or not chunk[4:8].isalpha():
+            break
+    return bytes(kept) + png[at:]
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:

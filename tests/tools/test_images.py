@@ -73,6 +73,14 @@ async def test_resizing_can_be_turned_off(workspace):
         assert (await view(kit, workspace, data))[2] == data
 
 
+async def test_a_bad_checksum_costs_a_png_only_its_optional_chunk(kit, workspace):
+    png = saved(Image.new("RGB", (3, 2), "red"), "PNG", dpi=(72, 72))
+    damaged = png[:33] + b"\0\0\0\3tEXta\0b" + b"\0" * 4 + png[33:]
+    assert (await view(kit, workspace, damaged))[2] == png
+    (workspace / "a.png").write_bytes(png[:29] + b"\0" * 4 + png[33:])
+    assert "IHDR" in await kit.error("read", path="a.png")
+
+
 async def test_bombs_damage_and_other_formats_are_refused(kit, workspace):
     png = saved(Image.effect_noise((64, 64), 50), "PNG")
     header = b"IHDR" + struct.pack(">II", 60_000, 60_000) + png[24:29]
