@@ -42,5 +42,9 @@ def apply(
     show_plan("Apply", restoration)
     if dry_run:
         raise typer.Exit(int(restoration.is_blocked))
-    carry_out(history, restoration)
+    done = carry_out(history, restoration)
+    if restoration.left:
+        (copy,) = done.flips
+        folder = history.folder / "copies" / copy
+        tell(f"What was left stays in {folder} until `pinfold apply --discard {copy}`.")
     tell("Done. `pinfold undo` takes this back.")

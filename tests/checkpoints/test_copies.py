@@ -17,7 +17,7 @@ async def test_the_real_workspace_is_out_of_reach(desk, confined_backend, tmp_pa
     async with open_sandbox(**confined_backend, workspace=work, policy=policy, copy=True) as box:
         await box.write_file(work / "a", b"new\n")
         assert await box.resolve("a") == str(work / "a")
-        assert await box.walk() == ["a"]
+        assert await box.walk() == ["a", "d/"]
         for path in ("node_modules/x", "d/secret", "../project/node_modules/x"):
             with pytest.raises(OSError):
                 await box.read_file(path)

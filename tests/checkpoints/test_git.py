@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from pinfold.isolation.checkpoints.copies import prune
 from pinfold.isolation.checkpoints.errors import CheckpointError
 from pinfold.isolation.checkpoints.history import History
 from tests.checkpoints.helpers import Desk, state
@@ -91,26 +94,65 @@ def test_what_the_user_staged_since_stays_staged(repo, version):
     assert repo.sh("git status -s") == "A  mine\n A soon\n"
 
 
-def test_a_repository_that_the_run_made_goes_unless_it_was_used(desk):
-    desk.run("git init -q; echo 1 > a; git add a; git commit -qm agent")
-    desk.sh("touch -t 202001010000 a; git status")
+def test_a_repository_that_the_run_made_goes_only_if_it_holds_no_object(desk):
+    desk.run("git init -q; echo 1 > a")
+    desk.sh("git status")
     desk.undo()
     assert not state(desk.workspace)
+    run = desk.run("git init -q; echo 1 > a; git add a; git commit -qm agent")
+    assert "left     .git (git's objects are never deleted" in desk.undo().describe()
+    assert (subjects(desk), desk.sh("git status -s")) == (["agent"], " D a\n")
     desk.undo(redo=True)
     desk.sh("git commit -q --allow-empty -m mine")
-    desk.undo(desk.history.runs()[-1].id, choice="overwrite")
+    desk.undo(run.id, choice="overwrite")
     assert subjects(desk) == ["mine", "agent"]
 
 
-def test_a_linked_worktree_and_not_its_neighbour(repo, tmp_path, agent_dir):
-    repo.sh(f"git worktree add -q {tmp_path}/linked")
-    linked = Desk(History(tmp_path.resolve() / "linked", agent_dir))
+def test_a_linked_worktree_and_not_its_neighbour(repo, linked):
     with linked.recording():
         linked.sh(f"{COMMIT}; rm .git")
         repo.sh("echo 1 > mine; git add mine; git commit -qm mine")
     linked.undo()
     assert (subjects(linked), subjects(repo)) == (["first"], ["mine", "first"])
     assert linked.sh("git status -s") == repo.sh("git status -s") == ""
+
+
+@pytest.fixture
+def linked(repo, tmp_path, agent_dir):
+    repo.sh(f"git worktree add -q {tmp_path}/linked")
+    return Desk(History(tmp_path.resolve() / "linked", agent_dir))
+
+
+@pytest.mark.parametrize(
+    "damage", ["find . -type f -delete", "rm HEAD", "echo x | tee HEAD refs/heads/main"]
+)
+def test_a_worktree_that_wrecks_the_shared_git_folder(repo, linked, damage):
+    linked.run(f"{COMMIT}; cd {repo.workspace}/.git; {damage}")
+    linked.undo()
+    assert subjects(linked) == subjects(repo) == ["first"]
+    assert (linked.sh("git status -sb"), repo.sh("git status -sb")) == ("## linked\n", "## main\n")
+
+
+def test_a_worktree_that_git_knows_by_a_relative_path(repo, linked):
+    pointer = repo.workspace / ".git/worktrees/linked/gitdir"
+    pointer.write_text(os.path.relpath(linked.workspace / ".git", pointer.parent) + "\n")
+    linked.run(COMMIT)
+    linked.undo()
+    assert (subjects(linked), linked.sh("git status -s")) == (["first"], "")
+
+
+@pytest.mark.parametrize("place", ["repo", "linked"])
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_a_dropped_stash_comes_back(request, place, dropped):
+    desk = request.getfixturevalue(place)
+    stashes = desk.sh("for n in 1 2; do echo $n > README; git stash -qm $n; done; git stash list")
+    desk.run(f"git stash drop -q stash@{{{dropped}}}")
+    desk.undo()
+    assert desk.sh("git stash list") == stashes
+    desk.run(f"git stash drop -q stash@{{{dropped}}}")
+    stashes = desk.sh("echo 3 > README; git stash -qm mine; git stash list")
+    assert desk.undo(choice="overwrite").conflicts
+    assert desk.sh("git stash list") == stashes
 
 
 def test_a_submodule(repo, tmp_path):
@@ -153,6 +195,16 @@ async def test_commits_that_conflict_can_come_as_a_branch(repo):
     repo.apply(choice="keep")
     assert subjects(repo) == ["mine", "first"]
     assert subjects(repo, f"pinfold-{copy.id}/main") == ["agent", "first"]
+
+
+async def test_prune_keeps_a_copy_with_commits_that_apply_left(repo, agent_dir):
+    taken = await repo.attempt("touch a")
+    repo.apply()
+    left = await repo.attempt(f"git init -q sub; cd sub; {COMMIT}")
+    repo.apply()
+    prune(agent_dir, repo.history.limits)
+    assert not taken.folder.exists()
+    assert on_host(left.folder / "sub", "git log --format=%s") == "agent\n"
 
 
 async def test_apply_never_deletes_or_plants_a_repository(repo):

@@ -62,7 +62,7 @@ class PrivateCopy:
                 was_used = any(other.place == run.id != other.id for other in load_runs(store))
                 if run.after and run.after.left_out.keys() - {*run.hidden}:
                     was_used = True
-                if not run.changed and not was_used:
+                if not (run.changed or run.holds_more or was_used):
                     remove_copy(store, run)
                 store.commit()
         finally:
@@ -126,10 +126,8 @@ def prune(agent_dir: Path, limits: Limits) -> list[str]:
         with history.open() as store:
             runs = load_runs(store)
             for copy in (run for run in runs if run.kind == "copy" and not is_in_use(store, run)):
-                if (
-                    not (history.folder / "copies" / copy.id).exists()
-                    or not refreshed(history, store, copy).changed
-                ):
+                is_there = (history.folder / "copies" / copy.id).exists()
+                if not (is_there and (copy.holds_more or refreshed(history, store, copy).changed)):
                     remove_copy(store, copy)
                     removed.append(f"the copy {copy.id} of {workspace}")
             # What a kill left of a copy that was being made or removed.

@@ -15,6 +15,9 @@ from pinfold.isolation.git.index import parse_index
 Staged = dict[str, tuple[bytes, ...]]
 """For each name, the fixed fields of its entries in the index: several during a merge."""
 
+STASHES = "logs/refs/stash"
+"""Unlike other logs it is data: all that refers to any stash but the newest."""
+
 _PACKED_REF = re.compile(rb"^([0-9a-f]+) (\S+)\n(?:\^[0-9a-f]+\n)?", re.MULTILINE)
 
 
@@ -144,7 +147,7 @@ def is_ref(name: str) -> bool:
 def is_jotting(name: str) -> bool:
     """Whether git rewrites this file of its folder in passing."""
     jotting = r"logs(/.*)?|(ORIG|FETCH)_HEAD|[A-Z_]+MSG|AUTO_MERGE|gc\..*|info/refs|.*\.lock"
-    return bool(re.fullmatch(jotting, name))
+    return name != STASHES and bool(re.fullmatch(jotting, name))
 
 
 def _short(value: str | None) -> str:

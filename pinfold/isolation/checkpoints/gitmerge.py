@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from pinfold.isolation.checkpoints.gitfiles import (
+    STASHES,
     GitView,
     common_folder,
     is_jotting,
@@ -14,7 +15,8 @@ from pinfold.isolation.checkpoints.gitfiles import (
     without_status,
 )
 from pinfold.isolation.checkpoints.merge import Merge
-from pinfold.isolation.checkpoints.snapshot import GIT, Change, compare, find
+from pinfold.isolation.checkpoints.scope import Roots
+from pinfold.isolation.checkpoints.snapshot import GIT, WORK, Change, compare, find
 from pinfold.isolation.checkpoints.store import is_file, is_folder
 
 # Never deleted: some commit may need it.
@@ -28,8 +30,8 @@ _REF_VALUE = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|ref: refs/heads/(?!.*\.\.)[^
 
 
 class GitMerge:
-    def __init__(self, merge: Merge, git: str, found: list[Change], workspace: Path) -> None:
-        self._merge, self._git, self._workspace = merge, git, workspace
+    def __init__(self, merge: Merge, git: str, found: list[Change], roots: Roots) -> None:
+        self._merge, self._git, self._roots = merge, git, roots
         self._changes = {change.path.removeprefix(f"{git}/"): change for change in found}
         self._base, self._target, self._now = (
             GitView(merge.store, snapshot) for snapshot in (merge.base, merge.target, merge.current)
@@ -58,6 +60,8 @@ class GitMerge:
                     merge.offer(change)
             elif name.startswith("reftable/"):
                 self._revert_reftable(change)
+            elif name == STASHES:
+                self._revert_stashes(change)
             elif (
                 git in self._elsewhere and change.old and not name.startswith(("config", "hooks/"))
             ):
@@ -102,10 +106,14 @@ class GitMerge:
             self._require_no_lock()
 
     def _remove_repository(self) -> None:
-        """One that the run made goes with the run, unless it has been used since."""
+        """One that the run made goes with the run, unless it holds objects or was used since."""
         has_moved = self._now.refs(self._git) not in ({}, self._base.refs(self._git))
         if has_moved or self._has_new_objects():
             self._merge.conflicts[self._git] = "a repository that has been used since"
+            return
+        if any(_OBJECT.fullmatch(name) and is_file(c.old) for name, c in self._changes.items()):
+            # Whole, since git refuses to clone a submodule over a folder of objects alone.
+            self._merge.left[self._git] = "git's objects are never deleted; remove it yourself"
             return
         for name, change in self._changes.items():
             is_refreshed = name == "index" or is_jotting(name)
@@ -119,6 +127,13 @@ class GitMerge:
         else:
             self._merge.conflicts[f"{self._git}/reftable"] = "refs have moved since"
 
+    def _revert_stashes(self, change: Change) -> None:
+        """Like a ref, the list is never overwritten: it may hold a newer stash of the user's."""
+        if self._merge.now(change.path) in (change.old, change.new):
+            self._merge.take(change)
+        else:
+            self._merge.conflicts[change.path] = "the stashes have changed since"
+
     def _move_refs(self, *, is_undo: bool, spare_branch: str = "") -> bool:
         """Whether `HEAD` ends up as in the target, to which the target's index belongs."""
         merge, git = self._merge, self._git
@@ -128,7 +143,9 @@ class GitMerge:
         for ref in sorted({ref for ref, _ in base.items() ^ target.items()}):
             path, wanted = f"{git}/{ref}", target.get(ref)
             is_as_left = now.get(ref) == base.get(ref)
-            if now.get(ref) == wanted or (ref == "HEAD" and git in self._elsewhere):
+            # Git never leaves a ref missing or garbled while a worktree is on it.
+            is_sound = _REF_VALUE.fullmatch(now.get(ref, ""))
+            if now.get(ref) == wanted or (ref == "HEAD" and git in self._elsewhere and is_sound):
                 continue
             if not is_undo and not (
                 wanted and _PUBLISHED_REF.fullmatch(ref) and _REF_VALUE.fullmatch(wanted)
@@ -136,11 +153,11 @@ class GitMerge:
                 merge.left[path] = "only new and moved branches, tags and notes are taken over"
             elif is_undo and not is_as_left and ref.startswith(("HEAD", "refs/remotes/")):
                 merge.left[path] = "moved since"
-            elif is_undo and ref in in_use and ref in now:
+            elif is_undo and ref in in_use and is_sound:
                 merge.left[path] = "checked out in another worktree"
             elif (
                 not is_as_left
-                or ref in in_use & now.keys()
+                or (ref in in_use and is_sound)
                 or (not wanted and result.get("HEAD") == f"ref: {ref}")
             ):
                 merge.conflicts[path] = "checked out" if is_as_left else "moved since"
@@ -214,14 +231,15 @@ class GitMerge:
         """
         common = common_folder(self._git)
         linked = {f"{common}/worktrees/{name}" for name in self._now.names(f"{common}/worktrees")}
-        others = {
-            git
-            for git in linked
-            if not Path(os.fsdecode(self._now.read(f"{git}/gitdir")).strip()).is_relative_to(
-                self._workspace
-            )
-        }
+        others = {git for git in linked if not self._is_in_workspace(git)}
         return others | ({common} if common == GIT and linked != others else set())
+
+    def _is_in_workspace(self, linked: str) -> bool:
+        """The run may have deleted the file that says so. Its path may be a relative one."""
+        pointer = self._target.read(f"{linked}/gitdir") or self._now.read(f"{linked}/gitdir")
+        root, _, rest = linked.partition("/")
+        place = os.path.normpath(self._roots[root] / rest / os.fsdecode(pointer).strip())
+        return Path(place).is_relative_to(self._roots[WORK]) and Path(place).name == ".git"
 
     def _checked_out(self, folders: set[str]) -> set[str]:
         return {self._now.head(git).removeprefix("ref: ") for git in folders}

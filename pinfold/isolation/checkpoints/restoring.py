@@ -175,12 +175,12 @@ def _work_out(
         if _is_cut_short(run):
             _finish(merge)
         else:
-            _carry_over(merge, run, history.workspace)
+            _carry_over(merge, run)
         goal = merge.result()
         restoration.conflicts |= merge.conflicts
         restoration.left |= merge.left | _not_covered(run, end)
         if run.kind == "copy":
-            save_run(store, run._replace(after=end))
+            save_run(store, run._replace(after=end, holds_more=run.holds_more or bool(merge.left)))
     summary = Summary(store, now, goal)
     restoration.lines = summary.lines()
     restoration.warnings = summary.host_run_notice() if restoration.kind == "apply" else []
@@ -204,21 +204,20 @@ def _work_out(
     )
 
 
-def _carry_over(merge: Merge, run: Run, workspace: Path) -> None:
-    store = merge.store
+def _carry_over(merge: Merge, run: Run) -> None:
+    store, roots = merge.store, {name: Path(root) for name, root in run.roots.items()}
     base, target = GitView(store, merge.base), GitView(store, merge.target)
     found = changes(store, merge.base, merge.target)
     groups = (
         by_git_folder(found, base) if run.kind == "copy" else by_git_folder(found, base, target)
     )
     if run.kind == "copy":
-        roots = {name: Path(root) for name, root in run.roots.items()}
         take_harmless(merge, groups.pop(""), roots, run.protected)
     for change in groups.pop("", ()):
         merge.take(change)
     # Outer ones first: whether a worktree's index moves depends on its branch.
     for git, inside in sorted(groups.items()):
-        repository = GitMerge(merge, git, inside, workspace)
+        repository = GitMerge(merge, git, inside, roots)
         if run.kind == "copy":
             repository.adopt(spare_branch=f"pinfold-{run.id}")
         else:

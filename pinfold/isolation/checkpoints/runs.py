@@ -40,6 +40,8 @@ class Run(NamedTuple):
     """The runs that it undid or redid, or the copy that it applied."""
     other_base: Snapshot | None = None
     """Of an apply, the `before` that its copy gets if the apply is undone or redone."""
+    holds_more: bool = False
+    """Of a copy, that `apply` has left something in it, which may exist nowhere else."""
 
     @property
     def is_restoration(self) -> bool:
