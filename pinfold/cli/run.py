@@ -28,6 +28,7 @@ from pinfold.cli.trust_prompt import terminal_prompt
 from pinfold.codemode import ImageOutput, Result, ScriptError, TextOutput
 from pinfold.errors import SetupError
 from pinfold.harness import files
+from pinfold.harness.checkpoints import Checkpoints
 from pinfold.harness.extensions import ExtensionChoice, load_extensions
 from pinfold.harness.opening import start_tools
 from pinfold.harness.options import ToolChoice
@@ -88,7 +89,10 @@ async def _run(
     extensions = await load_extensions(
         Path.cwd(), agent_dir, options, show_notice, wanted, ask=terminal_prompt()
     )
-    async with start_tools(extensions, choice, show_notice, max_cost=max_cost) as toolbox:
+    checkpoints = Checkpoints(extensions.project, show_notice, f"run {source}")
+    async with start_tools(
+        extensions, choice, show_notice, checkpoints, max_cost=max_cost
+    ) as toolbox:
         toolbox.use(["codemode"], list(toolbox.dispatcher.tools))
         toolbox.expect_script()
         await toolbox.sandbox.facts()  # A sandbox that cannot start is not the script's to catch.

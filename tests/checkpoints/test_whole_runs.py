@@ -28,6 +28,12 @@ def test_exec_diff_undo(repo, pinfold, shell_backend):
     assert state(repo.workspace) == before
 
 
+def test_a_script_is_listed_by_its_start(pinfold, tmp_path):
+    (tmp_path / "script.js").write_text('await tools.write({path: "a",\n content: ""})')
+    pinfold("run", "--sandbox", "wasm", str(tmp_path / "script.js"))
+    assert 'run await tools.write({path: "a", content: ""})' in pinfold("diff", "--list").stdout
+
+
 def test_after_a_kill_undo_shows_first(workspace, pinfold):
     (workspace / "a").write_text("1")
     process = pinfold.start("exec", "--sandbox", "host", "sh", "-c", "rm a; sleep 60")
