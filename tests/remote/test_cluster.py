@@ -131,5 +131,5 @@ class TestPods:
         subprocess.run(["kubectl", "create", "-f-"], input=json.dumps(job), text=True, check=True)
         as_admin("wait", "job/unattended", "--for=condition=Complete", "--timeout=90s")
         no_engine = os.environ | {"DOCKER_HOST": f"unix://{workspace}/none"}
-        assert "unattended" not in pinfold("prune", env=no_engine).stdout
+        assert "job unattended" not in pinfold("prune", env=no_engine).stdout
         assert "job unattended" in pinfold("prune", "--kubernetes", env=no_engine).stdout

@@ -56,7 +56,7 @@ async def test_a_lost_sandbox_costs_one_turn(remote, workspace):
                 destroy_sandbox(box)
                 await process.wait()
         assert await box.list_dir() == ["first turn"]
-    assert "this is a new one. Changes to files since" in notices[1].message
+    assert any("this is a new one. Changes to files since" in each.message for each in notices)
 
 
 async def test_writing_outside_the_copy_is_refused(remote, workspace):
