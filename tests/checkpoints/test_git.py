@@ -65,6 +65,13 @@ def test_a_commit_that_gc_pruned_after_the_run_comes_back(repo):
     assert subjects(repo) == ["agent", "first"]
 
 
+def test_a_rewritten_log_does_not_stand_in_a_branchs_way(repo):
+    repo.run("git branch -m main/renamed")
+    repo.sh("git reflog expire --expire=now --all; git gc -q")
+    repo.undo()
+    assert repo.sh("git branch") == "* main\n"
+
+
 def test_the_users_branch_from_the_agents_commit_stays(repo):
     repo.run(COMMIT)
     repo.sh("git checkout -qb mine; echo 1 > mine; git add mine; git commit -qm mine")

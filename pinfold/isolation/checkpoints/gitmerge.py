@@ -66,6 +66,11 @@ class GitMerge:
                 git in self._elsewhere and change.old and not name.startswith(("config", "hooks/"))
             ):
                 continue
+            elif name.startswith("logs/refs/") and is_file(change.old) and not change.new:
+                # It goes with its ref even if `git gc` has rewritten it, or it blocks that name.
+                if as_files or merge.edits.get(f"{git}/{name[5:]}", True) is None:
+                    change = change._replace(old=merge.now(change.path))
+                merge.offer(change)
             elif is_jotting(name):
                 merge.offer(change)
             elif name != "index":
