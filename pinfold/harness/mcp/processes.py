@@ -1,8 +1,10 @@
 """A server's process, on the host or in the sandbox, as lines in and lines out."""
 
 import asyncio
+import fcntl
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -92,6 +94,7 @@ async def on_host(launch: Launch) -> AsyncIterator[Pipes]:
             process_group=watchdog.pid,
         )
         assert process.stdin and process.stdout and process.stderr
+        _widen_pipes(process)
         pipes = Pipes(partial(process.stdout.read, _CHUNK), process.stdin.write)
         stderr = asyncio.create_task(pipes.keep_stderr(partial(process.stderr.read, _CHUNK)))
         try:
@@ -110,6 +113,16 @@ async def on_host(launch: Launch) -> AsyncIterator[Pipes]:
         if watchdog.returncode is None:
             _signal_group(watchdog.pid, signal.SIGKILL)
         await watchdog.wait()
+
+
+def _widen_pipes(process: asyncio.subprocess.Process) -> None:
+    """A message that does not fit in its pipe costs both sides a wake-up for each piece."""
+    if sys.platform == "linux":
+        # Not Popen's `pipesize`, which fails the start if the user's quota for pipes is spent.
+        with suppress(OSError, ValueError):
+            for number in (0, 1):
+                pipe = process._transport.get_pipe_transport(number)  # type: ignore[attr-defined]
+                fcntl.fcntl(pipe.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, _CHUNK)
 
 
 def _signal_group(group: int, number: int) -> None:
