@@ -127,7 +127,7 @@ class Module:
 
     def tick(self) -> None:
         """Make every running call return from `Instance.run`. Safe from any thread."""
-        self._api.wasmtime_engine_increment_epoch(self.engine)
+        _library(ctypes.PyDLL).wasmtime_engine_increment_epoch(self.engine)
 
     def close(self) -> None:
         self._api.wasmtime_module_delete(self.pointer)
