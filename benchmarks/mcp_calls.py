@@ -27,6 +27,7 @@ from pinfold.tools import run_script
 
 TARGET = 1.2
 ROUNDS = 11
+LINE, LINES = "x" * 99 + "\n", 1000
 
 
 class Work(NamedTuple):
@@ -36,15 +37,18 @@ class Work(NamedTuple):
     arguments: dict[str, str]
     calls: int
     at_once: bool = False
+    in_script: str = ""
+    """The arguments as JavaScript: compiling a 100 KB literal is no part of a call's cost."""
 
 
 def all_work(big_file: Path) -> list[Work]:
-    small, big = {"message": "hello"}, {"message": big_file.read_text()}
+    small, big = {"message": "hello"}, {"message": LINE * LINES}
+    big_in_script = f"{{message: {json.dumps(LINE)}.repeat({LINES})}}"
     return [
         Work("200 calls in turn", "everything", "echo", small, 200),
         Work("200 calls at once", "everything", "echo", small, 200, at_once=True),
         Work("20 results of 100 KB", "filesystem", "read_text_file", {"path": str(big_file)}, 20),
-        Work("20 arguments of 100 KB", "everything", "echo", big, 20),
+        Work("20 arguments of 100 KB", "everything", "echo", big, 20, in_script=big_in_script),
     ]
 
 
@@ -52,7 +56,8 @@ async def from_script(toolbox: Toolbox, work: Work) -> None:
     call = f"tools.mcp__{work.server}__{work.tool}(args)"
     together = f"const all = await Promise.all(Array.from({{length: {work.calls}}}, () => {call}));"
     in_turn = f"const all = []; while (all.length < {work.calls}) all.push(await {call});"
-    code = f"const args = {json.dumps(work.arguments)}; {together if work.at_once else in_turn}"
+    code = f"const args = {work.in_script or json.dumps(work.arguments)};"
+    code += together if work.at_once else in_turn
     code += "return all.filter((each) => !each.isError && each.content[0].text).length"
     result = await run_script(toolbox.dispatcher, code)
     assert result.value == work.calls, result.error
@@ -80,7 +85,7 @@ async def main(scratch: Path) -> bool:
     agent_dir, workspace = scratch / "agent", scratch / "project"
     agent_dir.mkdir()
     workspace.mkdir()
-    (big_file := workspace / "big.txt").write_text(("x" * 99 + "\n") * 1000)
+    (big_file := workspace / "big.txt").write_text(LINE * LINES)
     servers = {
         "everything": arguments_for("everything"),
         "filesystem": arguments_for("filesystem", str(workspace)),
