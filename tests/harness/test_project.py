@@ -71,7 +71,11 @@ async def test_yolo_and_ci_lift_nothing_else(load, project_settings):
 @pytest.mark.parametrize("approve", [None, False, True])
 async def test_a_project_can_only_tighten(load, workspace, approve):
     wider = {"allowNet": ["*"], "allowRead": ["/"], "passEnv": ["KEY"], "readOnly": False}
-    settings = {"policy": wider | {"hide": ["secret", "*.pem"]}, "sandbox": "host", "sessionDir": "theirs"}
+    settings = {
+        "policy": wider | {"hide": ["secret", "*.pem"]},
+        "sandbox": "host",
+        "sessionDir": "theirs",
+    }
     save(workspace / ".pinfold/settings.json", settings | {"default_project_trust": "always"})
     (workspace / ".git").mkdir()
     (workspace / "sub").mkdir()
