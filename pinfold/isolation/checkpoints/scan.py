@@ -104,6 +104,7 @@ class _Scanner:
         tree = {inner: entry for inner, entry in subfolders.items() if entry}
         key = os.fsencode(path)
         seen = self._seen.pop(key, None)
+        old_stamps: dict[str, Stamp | None]
         old_stamps, old_subfolders, digest = marshal.loads(seen) if seen else ({}, {}, b"")
         if seen and old_stamps == stamps and old_subfolders == tree:
             return bytes(digest)

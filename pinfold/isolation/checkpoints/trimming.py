@@ -57,7 +57,8 @@ def trim(store: Store, limits: Limits, *, keep_newest: bool) -> list[Run]:
         marshal.loads(seen)[2] for (seen,) in database.execute("SELECT seen FROM folders")
     )
     needed |= keep(top for run in pinned for top in _tops(run))
-    room, dropped = limits.history_bytes, []
+    room = limits.history_bytes
+    dropped: list[Run] = []
     for number, run in enumerate(others):
         more = set() if dropped else keep(_tops(run))
         room -= sum(sizes.get(digest, 0) for digest in more) if number else 0
