@@ -104,8 +104,8 @@ class _Scanner:
         tree = {inner: entry for inner, entry in subfolders.items() if entry}
         key = os.fsencode(path)
         seen = self._seen.pop(key, None)
-        old_stamps: dict[str, Stamp | None]
-        old_stamps, old_subfolders, digest = marshal.loads(seen) if seen else ({}, {}, b"")
+        unseen: tuple[dict[str, Stamp | None], Tree, bytes] = {}, {}, b""
+        old_stamps, old_subfolders, digest = marshal.loads(seen) if seen else unseen
         if seen and old_stamps == stamps and old_subfolders == tree:
             return bytes(digest)
 
