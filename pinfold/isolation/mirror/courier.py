@@ -38,6 +38,7 @@ class Courier:
         self._trees = Trees({name: Path(root) for name, root in roots.items()}, set(in_place))
         self._left_out, self._rebuildable = set(left_out), rebuildable
         self._patience, self._pulse_file = patience, pulse_file
+        signal.alarm(patience)
 
     def pulse(self) -> None:
         """The host is still there."""
