@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinfold.isolation import Denied, Policy, open_sandbox
+from pinfold.isolation.bootstrap import bundle
 from pinfold.isolation.globs import glob_matcher
 
 
@@ -38,14 +39,12 @@ async def test_descriptors_stay_flat(workspace):
 
 async def test_the_worker_runs_on_another_python(workspace, monkeypatch):
     monkeypatch.setattr("pinfold.isolation.bootstrap.MAGIC_NUMBER", b"none")
-    from pinfold.isolation.bootstrap import worker_code
-
-    worker_code.cache_clear()
+    bundle.cache_clear()
     try:
         async with open_sandbox("host", workspace=workspace) as box:
             assert (await box.exec(["echo", "compiled"])).stdout == b"compiled\n"
     finally:
-        worker_code.cache_clear()
+        bundle.cache_clear()
 
 
 async def test_wasm_runs_no_command_and_says_why(workspace):
