@@ -33,6 +33,9 @@ class Reactor:
     def after(self, seconds: float, callback: Callable[[], None]) -> None:
         self._timers.append((time.monotonic() + seconds, callback))
 
+    def cancel(self, callback: Callable[[], None]) -> None:
+        self._timers = [timer for timer in self._timers if timer[1] != callback]
+
     def step(self) -> None:
         wait_ms = None
         if self._timers:

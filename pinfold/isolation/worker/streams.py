@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # Output that nobody wants is drained at a chunk per pause, so that `yes &` cannot take a core.
 DISCARD_PAUSE = 0.005
 # A short command's start, end of output and exit code then cross the boundary in one write.
-HOLD = 0.004
+HOLD = 0.008
 
 
 class Host:
@@ -47,6 +47,7 @@ class Host:
             self._flush()
 
     def _flush(self) -> None:
+        self.reactor.cancel(self._flush)
         unsent, self._outbox, self._is_urgent = memoryview(self._outbox), bytearray(), False
         try:
             while unsent:
