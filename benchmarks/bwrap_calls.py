@@ -29,7 +29,7 @@ MOST_OVER_HOST_MS = 1.0
 
 
 async def run_true(box: Sandbox) -> None:
-    if (await box.exec(["bash", "-c", "true"])).exit_code:
+    if (await box.exec([(await box.facts()).shell, "-c", "true"])).exit_code:
         sys.exit(f"The command failed under {box.name}.")
 
 
