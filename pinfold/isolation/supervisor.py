@@ -60,9 +60,9 @@ class Supervisor:
                 await self._settled.wait()
                 if self._failure:
                     raise self._failure
-            if self._worker and not self._worker.link.disconnected.done():
+            elif self._worker and not self._worker.link.disconnected.done():
                 return self._worker
-            if self._life and not self._life.done():
+            elif self._life and not self._life.done():
                 await asyncio.wait([self._life])
             else:
                 self.launch()

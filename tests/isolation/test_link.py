@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from pinfold.isolation import (
     Backend,
+    SandboxError,
     SandboxLost,
     SandboxUnavailable,
     Started,
@@ -152,3 +153,11 @@ asyncio.run(main())
     deadline = time.monotonic() + 15
     while await grows(workspace / "pulse"):
         assert time.monotonic() < deadline
+
+
+async def test_a_call_that_waits_through_the_closing_starts_no_new_worker(workspace):
+    async with open_sandbox("host", workspace=workspace, wait=False) as box:
+        waiting = asyncio.create_task(box.facts())
+        await asyncio.sleep(0)
+    with pytest.raises(SandboxError, match="closed"):
+        await waiting
