@@ -59,3 +59,9 @@ any_backend = _each_of(backends.ALL)
 shell_backend = _each_of(backends.WITH_SHELL)
 confined_backend = _each_of(backends.CONFINED)
 confined_shell_backend = _each_of(backends.CONFINED_WITH_SHELL)
+
+
+@pytest.fixture
+def default_shell():
+    """For a test that runs commands with no `--sandbox`."""
+    backends.options_for("bwrap")

@@ -68,6 +68,7 @@ def test_a_commands_refused_write_names_its_flag(
     assert [entry.get("customType") for entry in entries].count("pinfold-denial") == 2
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_the_flag_that_exec_names_lifts_the_denial(workspace, pinfold):
     new_repository(workspace)
     flags, command = ["exec", "--sandbox", "bwrap"], ["git", "config", "alias.st", "status"]
@@ -78,6 +79,7 @@ def test_the_flag_that_exec_names_lifts_the_denial(workspace, pinfold):
     assert on_host(workspace, "git config alias.st") == "status\n"
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_a_write_to_the_private_home_says_where_it_went(home, model, pinfold):
     notes = home / "notes.txt"
     writes = [call("write", path=str(path), content="a") for path in (notes, "notes.txt")]

@@ -110,6 +110,7 @@ def test_json_mode_reports_a_failure_in_its_stream_and_exit_code(pinfold, model)
     assert "bad key" in done.stderr
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_json_mode_stops_when_nobody_reads(pinfold, model):
     model.play(lambda request: call("read", path="a"))
     process = pinfold.start("--mode", "json", "Go")
@@ -146,6 +147,7 @@ def test_a_terminal_gets_no_control_sequences_and_a_pipe_the_very_text(pinfold, 
     assert pinfold("-p", "Go").stdout == HOSTILE + "\n"
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_closed_and_full_streams(model, workspace):
     model.play(lambda request: "ok")
     command = f"{shlex.join(COMMAND)} -p Go <&- 2>&-; {shlex.join(COMMAND)} -p Go <&- >/dev/full"

@@ -63,6 +63,7 @@ def test_exec_passes_stdio_and_the_exit_code(pinfold, shell_backend):
     assert (done.stdout, done.stderr) == (data, b"oops\n")
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_exec_failures(pinfold, workspace, configure):
     (workspace / "plain").touch()
     assert "nonesuch" in pinfold("exec", "--", "nonesuch", code=127).stderr
@@ -72,6 +73,7 @@ def test_exec_failures(pinfold, workspace, configure):
     assert "0.2 seconds" in pinfold("exec", "sleep", "600", code=124).stderr
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_exec_ends_with_its_reader_though_stdin_stays_open(pinfold):
     process = pinfold.start("exec", "yes", stdin=subprocess.PIPE)
     assert process.stdout.readline() == "y\n"
@@ -79,6 +81,7 @@ def test_exec_ends_with_its_reader_though_stdin_stays_open(pinfold):
     assert (process.wait(), process.stderr.read()) == (141, "")
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_exec_passes_a_signal_on_and_ends_the_command_at_the_second(pinfold):
     script = "trap 'echo caught' TERM; echo ready; while :; do sleep 0.05; done"
     process = pinfold.start("exec", "sh", "-c", script)
@@ -89,6 +92,7 @@ def test_exec_passes_a_signal_on_and_ends_the_command_at_the_second(pinfold):
     assert process.wait() == 137
 
 
+@pytest.mark.usefixtures("default_shell")
 def test_exec_sends_a_terminal_no_control_sequences(pinfold):
     code, shown = on_terminal(pinfold, "exec", "printf", r"\033[31mred\033]0;title\007")
     assert (code, shown) == (0, r"red\x1b]0;title\x07")

@@ -52,6 +52,7 @@ def test_a_locked_session_is_told_and_a_fork_offered(pinfold, echo, workspace):
         (signal.SIGKILL, -9, "interrupted"),
     ],
 )
+@pytest.mark.usefixtures("default_shell")
 def test_a_signal_ends_the_command_and_the_session_resumes(
     pinfold, model, workspace, number, code, result
 ):

@@ -18,6 +18,7 @@ from importlib.util import find_spec
 import pytest
 
 from pinfold.isolation import Policy, Uplink, open_sandbox
+from tests.support.programs import program
 
 # What the mock names resolve to. `MockUplink` dials loopback in its place.
 PUBLIC = "11.0.0.1"
@@ -133,7 +134,8 @@ def make_certificate(folder):
     certificate, key = folder / "site.pem", folder / "site.key"
     subprocess.run(
         [
-            *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            program("openssl"),
+            *("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
             *("-nodes", "-subj", "/CN=site.test", "-keyout", key, "-out", certificate),
             *("-addext", "subjectAltName=DNS:site.test,IP:127.0.0.1"),
             *("-addext", "basicConstraints=critical,CA:FALSE"),

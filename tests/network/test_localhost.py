@@ -8,6 +8,7 @@ import pytest
 
 from pinfold.isolation import SandboxLost, SandboxUnavailable
 from tests.network.mocks import MockUplink, free_port, networked, sh, web_server
+from tests.support.programs import program
 
 CLIENTS = {
     "curl": 'curl -fsS "$URL"',
@@ -65,6 +66,7 @@ async def test_one_port_of_the_host_and_not_the_one_beside_it(
 
 async def test_nothing_leaves_but_by_the_proxy(shell_backend, workspace, site):
     """On `host` the same commands get through, which is the control."""
+    program("curl")
     async with networked(shell_backend, workspace, "*", uplink=MockUplink({})) as box:
         url = f"http://127.0.0.1:{site.port}/hello.txt"
         await sh(box, f"curl -s --noproxy '*' {url}; curl -s --noproxy '' {url}")

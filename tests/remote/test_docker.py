@@ -12,6 +12,7 @@ import pytest
 from pinfold.isolation import SandboxUnavailable, open_sandbox
 from tests.remote.conftest import containers_of
 from tests.support.agents import wait_until
+from tests.support.programs import program
 
 CLIENT = """
 import asyncio, sys
@@ -32,10 +33,6 @@ mount --bind users /etc/passwd && mount --rbind /var/tmp var/tmp && mount --rbin
 mount -t tmpfs none /run && mkdir /run/sshd
 exec {1} -i -f {0}/sshd
 """
-
-
-def program(name):
-    return shutil.which(name) or pytest.skip(f"install {name}")
 
 
 async def works(options, workspace):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pinfold.testing import ScriptedModel
+from tests.support.programs import program
 
 COMMAND = [str(Path(sys.executable).with_name("pinfold"))]
 
@@ -77,5 +78,7 @@ def wait_until(condition, seconds=60):
 
 def is_running(marker):
     """Whether a process on this machine has `marker` among its arguments."""
-    listing = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, text=True)
+    listing = subprocess.run(
+        [program("ps"), "-A", "-ww", "-o", "args="], capture_output=True, text=True
+    )
     return marker in listing.stdout
